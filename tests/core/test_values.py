@@ -110,10 +110,10 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     path.write_text("old")
 
     def fail():
-        with replacing(path) as scratch:
-            scratch.write_text("half")
+        with replacing(path) as file:
+            file.write(b"half")
             raise OSError("disk full")
 
-    with pytest.raises(OSError, match="disk full"):
+    with pytest.raises(bb.InputError, match=r"kept\.txt: disk full"):
         fail()
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("kept.txt", "old")]

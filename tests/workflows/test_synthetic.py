@@ -186,7 +186,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
     soaring = bb.fit_generator([1.0, 2.0, 3.0], "independent-series")
     (out := tmp_path / "rows.csv").write_text("old")
     with pytest.raises(bb.InputError, match="--days"):
-        bb.write_samples(soaring, 1000, out, prices=True)
+        bb.write_samples(soaring, 1000, out, prices=True, force=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

@@ -9,7 +9,7 @@ import click
 
 import bornbench as bb
 from bornbench.cli.output import Listed
-from bornbench.markets.inputs import protect_inputs
+from bornbench.core.files import protect_inputs
 from bornbench.markets.reading.options import DATE_ORDERS, DECIMAL_MARKS, KINDS, ReadOptions
 
 if TYPE_CHECKING:

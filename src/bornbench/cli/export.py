@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import bornbench as bb
-from bornbench.cli.output import json_option
+from bornbench.cli.output import force_option, json_option, tell
 from bornbench.devices.export import FORMATS
 
 
@@ -19,12 +19,15 @@ from bornbench.devices.export import FORMATS
     type=click.Path(path_type=Path, dir_okay=False),
     help="The file. Without it, the circuit goes to standard output.",
 )
+@force_option
 @json_option
-def command(model: Path, to: str, output: Path | None, as_json: bool) -> None:
+def command(model: Path, to: str, output: Path | None, force: bool, as_json: bool) -> None:
     """Write the circuit of a saved MODEL for Cirq, OpenQASM, Quil or IonQ."""
-    text = bb.export_model(model, to, output)
+    text = bb.export_model(model, to, output, force=force)
     if as_json:
         row = {"format": to, "output": output, "circuit": text}
-        click.echo(json.dumps({"results": [row]}, default=str))
+        tell(json.dumps({"results": [row]}, default=str), output)
+    elif output is None:
+        click.echo(text, nl=False)
     else:
-        click.echo(text if output is None else f"Wrote the circuit to {output}.\n", nl=False)
+        tell(f"Wrote the circuit to {output}.", output)

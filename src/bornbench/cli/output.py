@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from bornbench.core.files import is_stream
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -12,10 +15,13 @@ if TYPE_CHECKING:
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
 )
+force_option = click.option(
+    "--force", is_flag=True, help="Replace files that bornbench did not write."
+)
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, help="The random seed.")
 
 
-class Listed(click.ParamType[tuple[Any, ...]]):
+class Listed(click.ParamType):  # type: ignore[type-arg]  # It is generic only from click 8.4.
     """Values separated by commas, as in `--sizes 4,6,8`."""
 
     name = "list"
@@ -30,11 +36,17 @@ class Listed(click.ParamType[tuple[Any, ...]]):
         return tuple(self._item.convert(part, param, ctx) for part in parts)
 
 
-def show(results: "pd.DataFrame", lines: Sequence[str], as_json: bool, **facts: object) -> None:
+def tell(message: str, output: Path | None) -> None:
+    """Print a message, away from an output that may itself be standard output."""
+    click.echo(message, err=output is not None and is_stream(output))
+
+
+def show(results: "pd.DataFrame", lines: Sequence[str], as_json: bool, **facts: Any) -> None:
     """Print the table and the lines under it, or one JSON object of the table and the facts."""
     if as_json:
         rows = json.loads(results.to_json(orient="records", date_format="iso", double_precision=15))
-        click.echo(json.dumps({"results": rows, **facts}, default=str))
+        text = json.dumps({"results": rows, **facts}, default=str)
     else:
         table = results.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
-        click.echo("\n".join([table, "", *lines]))
+        text = "\n".join([table, "", *lines])
+    tell(text, facts.get("output"))

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import bornbench as bb
-from bornbench.cli.output import json_option
+from bornbench.cli.output import force_option, json_option, tell
 
 _COUNT = click.IntRange(min=1)
 
@@ -27,6 +27,7 @@ _COUNT = click.IntRange(min=1)
     "--prices", is_flag=True, help="Write a price path from the last prices, not returns."
 )
 @click.option("--days", type=_COUNT, help="Begin a new, numbered path after so many rows.")
+@force_option
 @json_option
 def command(
     model: Path, rows: int, output: Path | None, seed: int | None, as_json: bool, **options: Any
@@ -42,6 +43,6 @@ def command(
     bb.write_samples(model, rows, output or sys.stdout.buffer, seed=seed, **options)
     if as_json:
         facts = {"output": str(output), "rows": rows, "seed": seed}
-        click.echo(json.dumps({"results": [facts], **facts}))
+        tell(json.dumps({"results": [facts], **facts}), output)
     elif output is not None:
-        click.echo(f"Wrote {rows:,} rows to {output} with seed {seed}.")
+        tell(f"Wrote {rows:,} rows to {output} with seed {seed}.", output)

@@ -6,11 +6,16 @@ from typing import Any, TypeVar
 
 import click
 
+from bornbench.cli.output import force_option
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def study_options(name: str, default: bool = True) -> Callable[[F], F]:
-    """Add `out`, `workers`, `store` and `scheduler`. Without `default`, `out` may be None."""
+    """Add `out`, `force`, `workers`, `store` and `scheduler`.
+
+    Without `default`, `out` may be None.
+    """
     options = [
         click.option(
             "--out",
@@ -19,6 +24,7 @@ def study_options(name: str, default: bool = True) -> Callable[[F], F]:
             show_default=f"bornbench-{name}",
             help="The folder for the page, its tables and its pictures.",
         ),
+        force_option,
         click.option(
             "--workers",
             type=click.IntRange(min=1),

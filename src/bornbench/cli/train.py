@@ -7,7 +7,7 @@ import click
 
 import bornbench as bb
 from bornbench.cli.data import Source, data_options
-from bornbench.cli.output import Listed, json_option, seed_option, show
+from bornbench.cli.output import Listed, force_option, json_option, seed_option, show
 
 
 def _weights(parts: tuple[str, ...] | None) -> list[float] | dict[str, float] | None:
@@ -43,6 +43,7 @@ def _weights(parts: tuple[str, ...] | None) -> list[float] | dict[str, float] | 
     callback=lambda _context, _parameter, parts: _weights(parts),
     help="The portfolio of the VaR backtest, as 0.6,0.4 or gold=1,eurusd=-1. Equal by default.",
 )
+@force_option
 @seed_option
 @json_option
 def command(source: Source, output: Path, as_json: bool, **options: Any) -> None:

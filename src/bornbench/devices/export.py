@@ -36,8 +36,8 @@ def export_circuit(
     require_choice("to", to, FORMATS)
     text = _WRITERS[to](*trained_circuit(source, params)) + "\n"
     if path is not None:
-        with replacing(path) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+        with replacing(path, "circuit") as file:
+            file.write(text.encode())
     return text
 
 

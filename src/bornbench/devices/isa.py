@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from bornbench.core.errors import InputError, UnsupportedError
-from bornbench.core.files import PathLike
+from bornbench.core.files import PathLike, user_path
 from bornbench.core.graphs import Edge, Graph
 from bornbench.devices.lattices import labelled_graph
 
@@ -17,7 +16,7 @@ def read_isa(source: PathLike | Mapping[str, Any]) -> Graph:
     """The qubits that run the native gates, and the edges between them that run CZ."""
     name = "The ISA" if isinstance(source, Mapping) else str(source)
     try:
-        isa = source if isinstance(source, Mapping) else json.loads(Path(source).read_bytes())
+        isa = source if isinstance(source, Mapping) else json.loads(user_path(source).read_bytes())
         isa = isa.get("isa", isa)
         qubits, edges = _of_qcs(isa) if "instructions" in isa else _of_quilc(isa)
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:

@@ -1,6 +1,7 @@
 """One self-contained HTML page, with its tables as CSV and its figures as PNG beside it."""
 
 import base64
+import hashlib
 import io
 import numbers
 import platform
@@ -13,15 +14,25 @@ import attrs
 import pandas as pd
 
 from bornbench.core.errors import InputError
-from bornbench.core.files import PathLike, replacing
+from bornbench.core.files import (
+    PathLike,
+    has_mark,
+    holds_data,
+    not_ours,
+    replacing,
+    require_writable,
+    user_path,
+)
 from bornbench.report.claims import Claim, claim_table
-from bornbench.report.tables import write_csv
+from bornbench.report.tables import csv_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LIBRARIES = ("bornbench", "numpy", "numba", "scipy", "pandas", "scikit-learn", "cma", "matplotlib")
 _ROWS_SHOWN = 200
+_SIGNATURE = b'<meta name="generator" content="bornbench">'
+_HEAD_BYTES = 2**16
 
 
 def _paragraphs(text: str | Iterable[str]) -> tuple[str, ...]:
@@ -42,12 +53,17 @@ class Section:
     data: Mapping[str, pd.DataFrame] = attrs.Factory(dict)
 
 
-def page_path(out: PathLike) -> Path:
+def page_path(out: PathLike, files: Iterable[Path] = (), force: bool = False) -> Path:
     """The page's place in the folder `out`, which is made. Call it early, to fail before long work.
 
-    A name that ends in .html is the page itself.
+    A name that ends in .html is the page itself. Unless forced, it is refused if the page or one
+    of its `files` would replace something that bornbench did not write.
     """
-    path = _page_in(out)
+    path = page_in(out)
+    for file in (path, *files):
+        require_writable(file)
+        if holds_data(file) and not (force or _is_ours(file, path)):
+            raise not_ours(file, "a page" if file == path else "a page's file")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -57,7 +73,7 @@ def page_path(out: PathLike) -> Path:
 
 def beside(out: PathLike, name: str) -> Path:
     """The place of one of the page's files. Pages that share a folder do not share their files."""
-    page = _page_in(out)
+    page = page_in(out)
     return page.with_name(name if page.stem == "index" else f"{page.stem}-{name}")
 
 
@@ -70,16 +86,19 @@ def write_page(
     sections: Sequence[Section] = (),
     settings: Mapping[str, object],
     reconstructions: Sequence[str] = (),
+    force: bool = False,
 ) -> Path:
     """Write the claims, the sections, and then the settings and versions. Returns the page."""
     import jinja2
 
-    path = page_path(out)
     tables = {"claims": claim_table(claims)} if claims else {}
     pictures: dict[str, bytes] = {}
     for section in sections:
         tables |= {**section.tables, **section.data}
         pictures |= {name: _png(figure) for name, figure in section.figures.items()}
+    files = {beside(out, f"{name}.csv"): csv_text(table).encode() for name, table in tables.items()}
+    files |= {beside(out, f"{name}.png"): picture for name, picture in pictures.items()}
+    path = page_path(out, files, force)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -91,23 +110,32 @@ def write_page(
         claims=claims,
         sections=sections,
         pictures=pictures,
+        digests=[hashlib.sha256(content).hexdigest() for content in files.values()],
         settings=settings,
         reconstructions=reconstructions,
         versions=_versions(),
         csv_name=lambda name: beside(out, f"{name}.csv").name,
         rows_shown=_ROWS_SHOWN,
     )
-    for name, table in tables.items():
-        write_csv(table, beside(out, f"{name}.csv"))
-    files = {beside(out, f"{name}.png"): picture for name, picture in pictures.items()}
-    for file, content in {**files, path: html.encode()}.items():
-        with replacing(file) as scratch:
-            scratch.write_bytes(content)
+    for name, content in {**files, path: html.encode()}.items():
+        with replacing(name, "page") as file:
+            file.write(content)
     return path
 
 
-def _page_in(out: PathLike) -> Path:
-    return Path(out) if Path(out).suffix.lower() == ".html" else Path(out, "index.html")
+def page_in(out: PathLike) -> Path:
+    path = user_path(out)
+    return path if path.suffix.lower() == ".html" else path / "index.html"
+
+
+def _is_ours(file: Path, page: Path) -> bool:
+    """A copied folder has lost its marks, but the page still lists its files by their digests."""
+    if has_mark(file, "page") or not holds_data(page):
+        return has_mark(file, "page")
+    with page.open("rb") as html, file.open("rb") as content:
+        head = html.read(_HEAD_BYTES)
+        digest = hashlib.file_digest(content, "sha256").hexdigest().encode()
+    return (_SIGNATURE if file == page else digest) in head
 
 
 def _png(figure: "Figure") -> bytes:

@@ -4,8 +4,6 @@ import re
 
 import pandas as pd
 
-from bornbench.core.files import PathLike, replacing
-
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
@@ -20,11 +18,6 @@ def csv_text(table: pd.DataFrame) -> str:
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(place, table.iloc[:, place].map(inert).array)
     return safe.to_csv(index=False, lineterminator="\n")
-
-
-def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(csv_text(table), encoding="utf-8", newline="")
 
 
 def inert(value: object) -> object:

@@ -1,16 +1,16 @@
 """Saving and loading values, in a format that runs no code."""
 
+import io
 import json
 import os
 import zipfile
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bornbench.core.errors import InputError, TooLargeError, format_bytes
-from bornbench.core.files import PathLike, replacing
+from bornbench.core.files import PathLike, is_stream, replacing, user_path
 from bornbench.storage.tree import from_tree, to_tree
 
 __all__ = ["load", "save"]
@@ -34,19 +34,20 @@ def save(value: object, path: PathLike) -> None:
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"save takes a value and then a path; got {type(path).__name__} last.")
-    if Path(path).is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file.")
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        write_value(value, file)
-        file.flush()
-        if scratch.is_file():
+    with replacing(path) as file:
+        if is_stream(path):  # A zip is finished by going back, which appending does not allow.
+            write_value(value, whole := io.BytesIO())
+            file.write(whole.getbuffer())
+        else:
+            write_value(value, file)
+            file.flush()
             os.fsync(file.fileno())
 
 
 def load(path: PathLike) -> Any:
     """Read what `save` wrote, in this release or an earlier one. It runs no code from the file."""
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
+        file = user_path(path).open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bornbench.core.errors import InputError
-from bornbench.core.files import PathLike, replacing
+from bornbench.core.files import PathLike, replacing, user_path
 from bornbench.core.fingerprint import fingerprint
 from bornbench.storage.files import load, write_value
 from bornbench.studies.cells import Rows, Settings
@@ -33,7 +33,7 @@ class Store:
             for cell in cells
         ]
         reach.require_clear()
-        self._folder = Path(folder)
+        self._folder = user_path(folder)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -52,7 +52,7 @@ class Store:
 
     def keep(self, index: int, rows: Rows) -> None:
         # Unlike `save`, this does not wait for the disk: after a power cut the checksum tells.
-        with replacing(self._path(index)) as scratch, scratch.open("wb") as file:
+        with replacing(self._path(index)) as file:
             write_value(rows, file)
 
     def close(self) -> None:

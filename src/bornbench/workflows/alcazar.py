@@ -30,7 +30,9 @@ _MODELS = (
 )
 
 
-def reproduce_alcazar(out: PathLike, *, quick: bool, seed: int, **where: Any) -> list[Claim]:
+def reproduce_alcazar(
+    out: PathLike, force: bool, *, quick: bool, seed: int, **where: Any
+) -> list[Claim]:
     """Write the page to `out`. `where` goes to `study`."""
     benchmark = draw_benchmark(None, seed=seed, **(_QUICK if quick else _FULL))
     steps = RBM_STEPS // 8 if quick else RBM_STEPS
@@ -64,6 +66,7 @@ def reproduce_alcazar(out: PathLike, *, quick: bool, seed: int, **where: Any) ->
         sections=sections,
         settings=results.settings,
         reconstructions=page.RECONSTRUCTIONS,
+        force=force,
     )
     return claims
 

@@ -17,7 +17,7 @@ from bornbench.markets.returns import log_returns
 from bornbench.report.page import page_path
 from bornbench.studies.study import study
 from bornbench.studies.verdict import REFERENCE
-from bornbench.workflows.compare_page import write_comparison
+from bornbench.workflows.compare_page import comparison_files, write_comparison
 from bornbench.workflows.standings import Standings, standings
 from bornbench.workflows.trial import CODES, Trial
 
@@ -43,6 +43,7 @@ def compare(
     held_out: float = 0.25,
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     workers: int | None = None,
     store: PathLike | None = None,
     scheduler: Any = None,
@@ -56,7 +57,8 @@ def compare(
     `contenders` maps names to your own functions of (data, seed), which join the built-in
     `models`. `models` and `code` take a name, several names or "all". `split` is "random" or
     "date". `trees` is 300 up to 28 bits in all, and 1,000 above. With `out`, a page and a picture
-    are written to that folder. The last three options are those of `study`.
+    are written to that folder, and only with `force` over files that are not an earlier page's. The
+    last three options are those of `study`.
     """
     for name, count in {"bits": bits, "layers": layers, "steps": steps, "runs": runs}.items():
         require_count(name, count)
@@ -68,14 +70,14 @@ def compare(
     trial = Trial(frame, entered, bits, trees, split, held_out, root_key(seed))
     _refuse_early(trial, layers if "born" in entered.keys() - (contenders or {}) else 1)
     if out is not None:
-        page_path(out)
+        page_path(out, comparison_files(out), force)
 
     grid = {"code": codes, "run": range(runs), "model": [*entered, REFERENCE]}
     cells = study(trial, grid, workers=workers, store=store, scheduler=scheduler)
     settings = {"series": list(frame.columns), "days": len(frame), "bits": bits, "code": codes}
     settings |= {"layers": layers, "steps": steps, "runs": runs, "trees": trees}
     results = standings(cells, settings | {"split": split, "held_out": held_out, "seed": seed})
-    results.files = {} if out is None else write_comparison(results, out)
+    results.files = {} if out is None else write_comparison(results, out, force)
     return results
 
 

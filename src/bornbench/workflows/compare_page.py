@@ -31,7 +31,7 @@ _RECONSTRUCTIONS = (
 )
 
 
-def write_comparison(results: Standings, out: PathLike) -> dict[str, Path]:
+def write_comparison(results: Standings, out: PathLike, force: bool) -> dict[str, Path]:
     """Write the page, and return its path and that of the first picture."""
     judged = verdict(results)
     codes = results.settings["code"]
@@ -67,14 +67,15 @@ def write_comparison(results: Standings, out: PathLike) -> dict[str, Path]:
         sections=sections,
         settings=results.settings,
         reconstructions=_RECONSTRUCTIONS,
+        force=force,
     )
     return {"page": page, "picture": beside(out, f"{stems[codes[0]]}.png")}
 
 
 def comparison_files(out: PathLike) -> list[Path]:
-    """The files that could hold a user's prices, and that the page would overwrite."""
+    """The files that the page writes under one code."""
     tables = ("claims", "results", "curves", "quantiles", "risk", "runs", "periods")
-    return [Path(out), *(beside(out, f"{stem}.csv") for stem in tables)]
+    return [beside(out, "curves.png"), *(beside(out, f"{stem}.csv") for stem in tables)]
 
 
 def _claim(pair: "pd.Series[float]") -> Claim:

@@ -107,5 +107,9 @@ class MarketModel(Value):
 
 
 def _numbered(part: pd.DataFrame, days: int) -> pd.DataFrame:
-    path, day = np.divmod(part.index.to_numpy(), days)
-    return pd.concat([pd.DataFrame({"path": path + 1, "day": day + 1}, part.index), part], axis=1)
+    counters = {}
+    for name, counts in zip(("path", "day"), np.divmod(part.index.to_numpy(), days), strict=True):
+        while name in part:  # A series keeps its name, and the counter gives way.
+            name += "_"
+        counters[name] = counts + 1
+    return pd.concat([pd.DataFrame(counters, part.index), part], axis=1)

@@ -20,6 +20,7 @@ def reproduce(
     paper: str,
     *,
     out: PathLike | None = None,
+    force: bool = False,
     quick: bool = False,
     seed: int = 0,
     workers: int | None = None,
@@ -30,13 +31,14 @@ def reproduce(
 
     `out` is bornbench-reproduce/<paper> by default, and `.attrs["page"]` is the page's path.
     Finished runs go to `store`, by default the folder cells beside the page, so that a second
-    call continues. `quick` draws every figure from short runs, whose verdicts do not count.
+    call continues. `quick` draws every figure from short runs, whose verdicts do not count. Only
+    `force` replaces files that are not an earlier page's.
     """
     require_choice("paper", paper, _PAPERS)
     require_count("seed", seed, 0)
     out = f"bornbench-reproduce/{paper}" if out is None else out
-    page, store = page_path(out), beside(out, "cells") if store is None else store
+    page, store = page_path(out, force=force), beside(out, "cells") if store is None else store
     where = {"workers": workers, "store": store, "scheduler": scheduler}
-    claims = claim_table(_PAPERS[paper](out, quick=quick, seed=seed, **where))
+    claims = claim_table(_PAPERS[paper](out, force, quick=quick, seed=seed, **where))
     claims.attrs["page"] = str(page)
     return claims

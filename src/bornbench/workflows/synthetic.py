@@ -1,20 +1,27 @@
 """From a stored model to synthetic rows or to a circuit's text."""
 
 import contextlib
+import itertools
 import os
 import secrets
-from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from bornbench.core.errors import InputError
-from bornbench.core.files import PathLike, replacing
+from bornbench.core.files import (
+    PathLike,
+    has_mark,
+    holds_data,
+    not_ours,
+    protect_inputs,
+    replacing,
+    user_path,
+)
 from bornbench.core.progress import progress_bar
 from bornbench.devices.export import export_circuit
 from bornbench.generators.generator import ReturnGenerator
-from bornbench.markets.inputs import protect_inputs
 from bornbench.report.tables import csv_text
 from bornbench.storage.files import load
 from bornbench.workflows.market_model import MarketModel
@@ -30,11 +37,13 @@ def write_samples(
     seed: int | None = None,
     prices: bool = False,
     days: int | None = None,
+    force: bool = False,
 ) -> int:
     """Stream the rows of `MarketModel.sample` to a CSV file, and return the seed.
 
     `model` may be the path of a saved one. Without `seed`, a fresh one is drawn. The numbers read
-    back exactly, and a failure leaves an old file whole.
+    back exactly, and a failure leaves an old file whole. Only `force` replaces a file that holds
+    anything but earlier samples.
     """
     source = _loaded(model, output)
     if isinstance(source, ReturnGenerator):
@@ -46,10 +55,11 @@ def write_samples(
         )
     seed = fresh_seed() if seed is None else seed
     parts = source.stream(n, seed=seed, prices=prices, days=days)
-    with _opened(output) as file, progress_bar(n, "sample") as advance:
-        for part in parts:
-            if part.index[0] == 0:
-                file.write(csv_text(part[:0]).encode())
+    first = next(parts)
+    header = csv_text(first[:0]).encode()
+    with _opened(output, "sample", header, force) as file, progress_bar(n, "sample") as advance:
+        file.write(header)
+        for part in itertools.chain([first], parts):
             file.write(_csv_rows(part))
             advance(len(part))
     return seed
@@ -59,9 +69,18 @@ def fresh_seed() -> int:
     return secrets.randbits(48)  # JSON readers that have only floats keep it exact.
 
 
-def export_model(model: object, to: str, output: PathLike | None = None) -> str:
-    """The circuit of a model, or of the one saved at a path, as `export_circuit` writes it."""
-    return export_circuit(_loaded(model, output), to=to, path=output)
+def export_model(
+    model: object, to: str, output: PathLike | None = None, *, force: bool = False
+) -> str:
+    """The circuit of a model, or of the one saved at a path, as `export_circuit` writes it.
+
+    Only `force` replaces a file that holds anything but an earlier export.
+    """
+    text = export_circuit(_loaded(model, output), to=to)
+    if output is not None:
+        with _opened(output, "circuit", text.encode(), force) as file:
+            file.write(text.encode())
+    return text
 
 
 def _loaded(model: object, output: object) -> Any:
@@ -71,13 +90,14 @@ def _loaded(model: object, output: object) -> Any:
     return load(model)
 
 
-@contextlib.contextmanager
-def _opened(output: PathLike | IO[bytes]) -> Iterator[IO[bytes]]:
-    if isinstance(output, str | os.PathLike):
-        with replacing(output) as scratch, scratch.open("wb") as file:
-            yield file
-    else:
-        yield output
+def _opened(
+    output: PathLike | IO[bytes], mark: str, opening: bytes, force: bool
+) -> contextlib.AbstractContextManager[IO[bytes]]:
+    if not isinstance(output, str | os.PathLike):
+        return contextlib.nullcontext(output)
+    if holds_data(output) and not (force or has_mark(user_path(output), mark, opening)):
+        raise not_ours(output, f"a {mark}")
+    return replacing(output, mark)
 
 
 def _csv_rows(part: pd.DataFrame) -> bytes:

@@ -7,18 +7,25 @@ import numpy as np
 import pandas as pd
 
 from bornbench.core.errors import InputError, require_choice
-from bornbench.core.files import PathLike
+from bornbench.core.files import (
+    PathLike,
+    holds_data,
+    not_ours,
+    protect_inputs,
+    require_writable,
+    user_path,
+)
 from bornbench.core.fingerprint import fingerprint
 from bornbench.generators.catalogue import MODELS, built_in, fit_generator
 from bornbench.generators.contenders import train, training_rows
 from bornbench.generators.generator import ReturnGenerator
 from bornbench.markets.codes import fit_code
 from bornbench.markets.frames import Tabular, checked_returns
-from bornbench.markets.inputs import protect_inputs
 from bornbench.markets.market import Market
 from bornbench.markets.returns import split
 from bornbench.metrics.risk import Weights, portfolio_returns
-from bornbench.storage.files import save
+from bornbench.report.page import page_path
+from bornbench.storage.files import load, save
 from bornbench.workflows.market_model import MarketModel
 from bornbench.workflows.validation import Validation
 from bornbench.workflows.validation_page import report_files, write_validation
@@ -41,12 +48,14 @@ def train_model(
     weights: "Weights | None" = None,
     report: PathLike | None = None,
     seed: int = 0,
+    force: bool = False,
 ) -> Validation:
     """Judge a generator on the latest days beside classical baselines, then train it on all days.
 
     `data` is what `read_market` gives, or log-returns. `model` and `bits` go to `fit_generator`.
     The model is saved to `output`, and a page for model validation is written to `report`.
-    `weights` are the portfolio of the VaR backtest, and are equal by default.
+    `weights` are the portfolio of the VaR backtest, and are equal by default. Only `force`
+    replaces a file that is neither an earlier model nor part of an earlier page.
     """
     require_choice("model", model, MODELS)
     market = data if isinstance(data, Market) else Market(checked_returns(data), "log-returns")
@@ -54,7 +63,7 @@ def train_model(
     returns = checked_returns(market.returns)
     weights = np.full(returns.shape[1], 1 / returns.shape[1]) if weights is None else weights
     portfolio_returns(returns, weights)  # Wrong weights are refused before the long work.
-    _require_free([file.path for file in market.files], output, report)
+    _require_free([file.path for file in market.files], output, report, force)
     training, later = split(returns, held_out, by="date")
 
     def fitted(rows: pd.DataFrame, name: str) -> MarketModel:
@@ -68,7 +77,9 @@ def train_model(
     _ = result.results  # Whatever can still fail does so before a file is replaced.
     if output is not None:
         save(result.model, output)
-    return result if report is None else attrs.evolve(result, page=write_validation(result, report))
+    if report is None:
+        return result
+    return attrs.evolve(result, page=write_validation(result, report, force))
 
 
 def _baselines(model: str, kind: str) -> tuple[str, ...]:
@@ -91,10 +102,23 @@ def _start(market: Market) -> list[float]:
     return [100.0] * market.table.shape[1]
 
 
-def _require_free(inputs: list[Path], output: PathLike | None, report: PathLike | None) -> None:
+def _require_free(
+    inputs: list[Path], output: PathLike | None, report: PathLike | None, force: bool
+) -> None:
     pages = [] if report is None else report_files(report)
     protect_inputs(inputs, output, *pages)
-    if output is not None and Path(output).is_dir():
-        raise InputError(f"{output} is a folder. Give a file for the model, such as market.born.")
-    if output is not None and Path(output).resolve() in [page.resolve() for page in pages]:
-        raise InputError(f"The report would overwrite the model at {output}. Write them apart.")
+    if output is not None:
+        require_writable(output)
+        if holds_data(output) and not (force or _holds_a_model(output)):
+            raise not_ours(output, "a market model")
+        if user_path(output).resolve() in [page.resolve() for page in pages]:
+            raise InputError(f"The report would overwrite the model at {output}. Write them apart.")
+    if report is not None:
+        page_path(report, pages, force)
+
+
+def _holds_a_model(path: PathLike) -> bool:
+    try:
+        return isinstance(load(path), MarketModel)
+    except InputError:
+        return False

@@ -13,7 +13,7 @@ from bornbench.metrics.fidelity import qq, risk_report
 from bornbench.metrics.risk import portfolio_returns
 from bornbench.report.claims import Claim
 from bornbench.report.curves import plot_qq
-from bornbench.report.page import Section, beside, page_path, write_page
+from bornbench.report.page import Section, beside, page_in, write_page
 from bornbench.report.style import GREY, axes, colour, dashes, panels, plain
 from bornbench.workflows.validation import DRAWS, RUNS, TREES, Validation
 
@@ -36,10 +36,10 @@ _LIMITS = (
 def report_files(out: PathLike) -> list[Path]:
     """Every file that the report may write."""
     names = [*(f"{stem}.csv" for stem in _TABLES), *(f"{stem}.png" for stem in _PICTURES)]
-    return [page_path(out), *(beside(out, name) for name in names)]
+    return [page_in(out), *(beside(out, name) for name in names)]
 
 
-def write_validation(result: Validation, out: PathLike) -> Path:
+def write_validation(result: Validation, out: PathLike, force: bool) -> Path:
     name, model = next(iter(result.candidates)), result.model
     claims = [
         Claim(
@@ -63,6 +63,7 @@ def write_validation(result: Validation, out: PathLike) -> Path:
             "draws": DRAWS,
             "forests": f"{RUNS} of {TREES} trees",
         },
+        force=force,
     )
 
 

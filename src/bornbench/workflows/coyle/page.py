@@ -83,6 +83,7 @@ def write_coyle(
     pilots: pd.DataFrame,
     effort: plan.Effort,
     seed: int,
+    force: bool,
 ) -> None:
     runs = cells.drop(columns=["curve", "quantiles"])
     curves = _unnested(cells, "curve")
@@ -117,6 +118,7 @@ def write_coyle(
         sections=[*sections, results],
         settings=_settings(effort, seed, len(prices) - 1),
         reconstructions=_RECONSTRUCTIONS,
+        force=force,
     )
 
 

@@ -15,7 +15,9 @@ from bornbench.workflows.coyle.page import write_coyle
 from bornbench.workflows.coyle.trials import CANDIDATES, Trials
 
 
-def reproduce_coyle(out: PathLike, *, quick: bool, seed: int, **where: Any) -> list[Claim]:
+def reproduce_coyle(
+    out: PathLike, force: bool, *, quick: bool, seed: int, **where: Any
+) -> list[Claim]:
     """Tune the RBMs, train everything and write the page. `where` goes to `study`."""
     effort, prices = plan.QUICK if quick else plan.FULL, fx_prices()
     trials = Trials(log_returns(prices), effort, seed)
@@ -43,7 +45,7 @@ def reproduce_coyle(out: PathLike, *, quick: bool, seed: int, **where: Any) -> l
     halves = study(trials.halves, problems, **where).assign(model="real rows")
     cells = _named(pd.concat([study(trials.run, grid, **where), halves], ignore_index=True))
     claims = claims_of(cells)
-    write_coyle(out, claims, prices, cells, pilots, effort, seed)
+    write_coyle(out, claims, prices, cells, pilots, effort, seed, force)
     return claims
 
 

@@ -52,6 +52,7 @@ def portfolio(
     steps: int = RBM_STEPS,
     seed: int = 0,
     out: PathLike | None = None,
+    force: bool = False,
     workers: int | None = None,
     store: PathLike | None = None,
     scheduler: Any = None,
@@ -65,8 +66,9 @@ def portfolio(
     is one of `universes` random sets of stocks, of one of the `sizes`, at one of the return
     `levels`. `contenders` maps names to your own functions of (target, seed), which join the
     built-in `models`. `optimizer` and `ansatz` go to `portfolio_born`, and `training`, `sweeps`
-    and `steps` to `portfolio_rbm`. With `out`, a page is written to that folder. The last three
-    options are those of `study`.
+    and `steps` to `portfolio_rbm`. With `out`, a page is written to that folder, and only with
+    `force` over files that are not an earlier page's. The last three options
+    are those of `study`.
     """
     require_choice("optimizer", optimizer, OPTIMIZERS)
     require_choice("ansatz", ansatz, ANSATZES)
@@ -78,12 +80,12 @@ def portfolio(
     field = entered(models, contenders, born, rbm)
     benchmark = draw_benchmark(prices, sizes, levels, universes, repeats, seed, start, end)
     if out is not None:
-        page_path(out)
+        page_path(out, page.page_files(out), force)
 
     runs = benchmark.run(field, workers=workers, store=store, scheduler=scheduler)
     results = summarise(runs, benchmark.settings | born.keywords | rbm.keywords)
     if out is not None:
-        results.files = {"page": _write(out, benchmark, results, list(field))}
+        results.files = {"page": _write(out, benchmark, results, list(field), force)}
     return results
 
 
@@ -121,7 +123,7 @@ def few_samples(
 
 
 def _write(
-    out: PathLike, benchmark: Benchmark, results: PortfolioResults, models: list[str]
+    out: PathLike, benchmark: Benchmark, results: PortfolioResults, models: list[str], force: bool
 ) -> Path:
     sections = [page.results_section("Results", results, models)]
     if trained := [model for model in models[1:] if model not in YARDSTICKS]:
@@ -136,4 +138,5 @@ def _write(
         sections=[*sections, page.example_section("One instance", benchmark)],
         settings=results.settings,
         reconstructions=page.RECONSTRUCTIONS,
+        force=force,
     )
