@@ -50,15 +50,24 @@ def reading_race(path):
     return Race(functools.partial(bb.read_prices, path), peers, agree)
 
 
-@case("read_prices.long", [60_000, 600_000, 6_000_000], "rows", goal=1 / 3, gate=12_000)
+@case("read_prices.long", [60_000, 600_000, 6_000_000], "rows", goal=1 / 8, gate=12_000)
 def read_bars(rows):
     header = "date,open,high,low,close,volume,Name\n"
     return reading_race(long_file(rows, header, "{0},{2},{2},{2},{2},8407500,{1}\n"))
 
 
-@case("read_prices.narrow", [600_000, 6_000_000], "rows", goal=1 / 3)
+@case("read_prices.narrow", [600_000, 6_000_000], "rows", goal=1 / 8)
 def read_closes(rows):
     return reading_race(long_file(rows, "date,ticker,close\n", "{0},{1},{2}\n"))
+
+
+@case("read_prices.minutes", [600_000, 6_000_000], "rows", goal=1 / 8)
+def read_minutes(rows):
+    """Every date and every price is different."""
+    closes = 100 * np.exp(np.random.default_rng(0).normal(0, 1e-4, rows).cumsum())
+    dates = pd.date_range("2010-01-04", periods=rows, freq="min", name="date")
+    pd.DataFrame({"close": closes}, dates).to_csv(path := scratch_file("minutes.csv"))
+    return reading_race(path)
 
 
 @case("code.encode", [5000, 100_000, 1_000_000], "rows", gate=100_000)

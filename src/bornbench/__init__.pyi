@@ -89,12 +89,12 @@ from .markets.codes import fit_code as fit_code
 from .markets.cvar import min_cvar_portfolio as min_cvar_portfolio
 from .markets.fx import fx_prices as fx_prices
 from .markets.market import Market as Market
-from .markets.market import read_market as read_market
-from .markets.market import read_prices as read_prices
 from .markets.markowitz import markowitz_target as markowitz_target
 from .markets.min_risk import Portfolio as Portfolio
 from .markets.min_risk import efficient_frontier as efficient_frontier
 from .markets.min_risk import min_risk_portfolio as min_risk_portfolio
+from .markets.read import read_market as read_market
+from .markets.read import read_prices as read_prices
 from .markets.returns import differences as differences
 from .markets.returns import log_returns as log_returns
 from .markets.returns import simple_returns as simple_returns

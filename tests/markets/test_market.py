@@ -7,17 +7,6 @@ import pytest
 import bornbench as bb
 
 
-@pytest.fixture
-def save(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def save(name, *lines):
-        (tmp_path / name).write_text("\n".join(lines))
-        return name
-
-    return save
-
-
 def january(*prices):
     return [f"2024-01-{day + 10},{price}" for day, price in enumerate(prices)]
 

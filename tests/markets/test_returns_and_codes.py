@@ -46,8 +46,8 @@ def test_returns_run_forwards_whatever_the_order_of_rows(dates):
         ([], "empty"),
         ([1.0], "Too few rows"),
         (pd.DataFrame({"A": [1, 2], "B": np.nan}), "NaN.*Series B"),
-        (pd.Series([1, 2], pd.to_datetime(["2019-03-04"] * 2)), "2019-03-04 has two rows"),
-        (pd.DataFrame({"day": pd.date_range("2019", periods=2), "A": 1}), "dates in the index"),
+        (pd.Series([1, 2], pd.to_datetime(["2019-03-04"] * 2)), "2019-03-04, but row 0 gives 1"),
+        (pd.DataFrame({"day": pd.date_range("2019", periods=2), "A": "x"}), "no column holds"),
         ("prices.csv", "read_prices"),
     ],
 )

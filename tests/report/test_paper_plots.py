@@ -13,7 +13,7 @@ def ax():
 
 def test_prices_are_relative_to_the_first(ax):
     bb.plot_prices(pd.DataFrame({"$a$": [2.0, 3.0, 1.0]}), ax)
-    np.testing.assert_allclose(ax.lines[0].get_ydata(), [1.5, 0.5])
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), [1, 1.5, 0.5])
     assert ax.get_legend().get_texts()[0].get_text() == r"\$a\$"
 
 

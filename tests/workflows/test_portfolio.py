@@ -125,7 +125,7 @@ def test_dates_choose_the_prices():
         ({"sizes": []}, "empty"),
         ({"levels": [0.35]}, "can be reached lie between"),
         ({"start": "2020-01-01"}, "no prices"),
-        ({"start": "soon"}, "Cannot take the days"),
+        ({"start": "soon"}, "Write dates as"),
         ({"prices": PRICES.iloc[:, :3]}, "at least 4 stocks"),
         ({"models": ["bron"]}, "'born'"),
         ({"models": []}, "nothing to compare"),

@@ -65,22 +65,20 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
     from bornbench.workflows.compare_page import comparison_files
 
     source.protect(*comparison_files(out))
-    market = source.read() if source.files else None
-    if market:
-        market.require_rows(math.ceil(FEWEST_HELD_OUT / options["held_out"]))
-        options["bits"] = 1 if market.kind == "bits" else options["bits"]
-    data: dict[str, Any] = {"returns": market.returns} if market else {"series": source.series}
-    results = bb.compare(**data, **options, out=out)
+    market = source.read(("EURUSD", "GBPUSD"))
+    market.require_rows(math.ceil(FEWEST_HELD_OUT / options["held_out"]))
+    options["bits"] = 1 if market.kind == "bits" else options["bits"]
+    results = bb.compare(market.returns, **options, out=out)
     verdict = bb.verdict(results)
     saved = f"Saved the picture {results.files['picture']} and the page {results.files['page']}."
     show(
         results,
-        [*(market.notes if market else ()), results.legend, verdict.sentence, saved],
+        [*market.notes, results.legend, verdict.sentence, saved],
         as_json,
         winner=verdict.winner,
         verdict=verdict.sentence,
         flagged=verdict.flagged,
         settings=results.settings,
         **results.files,
-        **(market.facts if market else {}),
+        **market.facts,
     )

@@ -1,7 +1,7 @@
 """The FILES argument and the options for reading them, which every command with data shares."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,27 +10,59 @@ import click
 import bornbench as bb
 from bornbench.cli.output import Listed
 from bornbench.core.files import protect_inputs
-from bornbench.markets.reading.options import DATE_ORDERS, DECIMAL_MARKS, KINDS, ReadOptions
+from bornbench.markets.reading.options import (
+    DATE_ORDERS,
+    DECIMAL_MARKS,
+    JUMPS,
+    KINDS,
+    OTHERS,
+    PERIODS,
+    ReadOptions,
+)
 
 if TYPE_CHECKING:
     from bornbench.markets.market import Market
+
+
+def _kinds(parts: tuple[str, ...]) -> str | dict[str, str]:
+    kinds = {name or OTHERS: kind for name, _, kind in (part.rpartition("=") for part in parts)}
+    if len(kinds) < len(parts):
+        raise click.BadParameter("give each series one kind, and one kind without a name.")
+    return kinds[OTHERS] if list(kinds) == [OTHERS] else kinds
+
 
 _PARAMETERS = (
     click.argument("files", nargs=-1, type=click.Path(path_type=Path)),
     click.option("--series", type=Listed(), help="The series to use, as in EURUSD,GBPUSD."),
     click.option(
         "--kind",
-        type=click.Choice(KINDS),
+        type=Listed(),
         default="prices",
-        help="What the files hold. Rates may be negative, and are modelled as differences.",
+        callback=lambda _context, _parameter, parts: _kinds(parts),
+        help=f"What the files hold: {', '.join(KINDS)}. Rates may be negative, and are modelled as "
+        "differences. Series can have their own, as in prices,UST10=rates.",
+    ),
+    click.option("--start", metavar="DATE", help="The first day to use, as in 2020-01-31."),
+    click.option("--end", metavar="DATE", help="The last day to use."),
+    click.option("--period", type=click.Choice(PERIODS), help="Take one row for each of these."),
+    click.option(
+        "--jumps",
+        type=click.Choice(JUMPS),
+        default="refuse",
+        help="What to do with a step by a factor of 3.5 or more.",
     ),
     click.option("--column", type=Listed(), help="The price columns, by name or number."),
     click.option("--date-order", type=click.Choice(DATE_ORDERS), help="Settles 01/02/2024."),
+    click.option("--date-format", help="The spelling of dates, as in %d%m%Y."),
     click.option("--decimal", type=click.Choice(DECIMAL_MARKS), help="Settles 1,234."),
     click.option("--sheet", help="The sheet of a workbook."),
+    click.option("--table", help="One of several tables in a file, by number or title."),
     click.option("--separator", help="The field separator, in place of the one detected."),
     click.option("--encoding", help="The text encoding, in place of the one detected."),
 )
+
+
+_ALSO_BUILT_IN = ("series", "start", "end", "jumps")
 
 
 class Source(NamedTuple):
@@ -41,8 +73,14 @@ class Source(NamedTuple):
     def series(self) -> tuple[str, ...] | None:
         return self.options["series"] or None
 
-    def read(self) -> "Market":
-        return bb.read_market(*self.files, **self.options)
+    def read(self, pairs: Sequence[str] = ()) -> "Market":
+        """The files, or without any the built-in exchange rates of `--series` or of `pairs`."""
+        if self.files:
+            return bb.read_market(*self.files, **self.options)
+        days = {name: self.options[name] for name in ("start", "end")}
+        # The paper's window is only the default, so either date opens the whole history.
+        prices = bb.fx_prices(self.series or pairs, **(days if any(days.values()) else {}))
+        return bb.Market(prices, jumps=self.options["jumps"])
 
     def protect(self, *tables: Path) -> None:
         """Guard against a page's tables, and against a page or picture that links to an input."""
@@ -60,7 +98,7 @@ def data_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_source(files: tuple[Path, ...], **arguments: Any) -> None:
         options = {name: arguments.pop(name) for name in ReadOptions.__annotations__}
         given = [name for name, value in options.items() if value not in (None, "prices")]
-        if not files and (unused := [name for name in given if name != "series"]):
+        if not files and (unused := [name for name in given if name not in _ALSO_BUILT_IN]):
             raise click.UsageError(f"--{unused[0].replace('_', '-')} is for files. Give some.")
         command(source=Source(files, options), **arguments)
 

@@ -27,8 +27,6 @@ _COUNT = click.IntRange(min=1)
 )
 @click.option("--universes", type=_COUNT, default=5, help="Random sets of stocks of each size.")
 @click.option("--repeats", type=_COUNT, default=11, help="Training runs on each instance.")
-@click.option("--start", metavar="DATE", help="The first day of prices to use.")
-@click.option("--end", metavar="DATE", help="The last day of prices to use.")
 @click.option(
     "--optimizer",
     type=click.Choice(["lbfgs", "cma-es"]),
@@ -56,9 +54,10 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
     source.protect(*page_files(out))
     market = source.read() if source.files else None
     prices = market.all_prices if market else bb.sp500_prices(source.series)
+    options |= {name: source.options[name] for name in ("start", "end", "jumps")}
     results = bb.portfolio(prices, **options, out=out)
-    # The market's last note counts the days that all series share, and no stock is cut to those.
-    notes = [*(market.notes[:-1] if market else ()), *results.notes]
+    # The market's other notes count the days that all series share, and no stock is cut to those.
+    notes = [*(map(str, market.files) if market else ()), *results.notes]
     show(
         results,
         [*notes, *results.verdicts, f"Saved the page {results.files['page']}."],

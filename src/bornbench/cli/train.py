@@ -51,10 +51,9 @@ def command(source: Source, output: Path, as_json: bool, **options: Any) -> None
 
     FILES hold prices. Without any, --series names currency pairs, by default the paper's four.
     """
-    if source.files:
-        market = source.read()
-    else:
-        market = bb.Market(bb.fx_prices(source.series) if source.series else bb.fx_prices())
+    from bornbench.markets.fx import PAPER_PAIRS
+
+    market = source.read(PAPER_PAIRS)
     result = bb.train_model(market, output, **options)
     saved = f"Saved the model, trained again on all rows, to {output}."
     page = [f"Saved the report to {result.page}."] if result.page else []

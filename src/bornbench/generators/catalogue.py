@@ -10,7 +10,7 @@ from bornbench.generators.deep import deep_born, without_circuit
 from bornbench.generators.generator import ReturnGenerator
 from bornbench.generators.machines import bias_rbm, full_rbm, matched_rbm, paper_born, placed_born
 from bornbench.markets.codes import fit_code
-from bornbench.markets.frames import Tabular
+from bornbench.markets.frames import Tabular, real_returns
 
 __all__ = ["fit_generator"]
 
@@ -57,6 +57,7 @@ def fit_generator(
     if not callable(model):
         require_choice("model", model, MODELS)
         model = MODELS[model]
+    returns = real_returns(returns)
     code = fit_code(returns, bits, "tails", gray=True)
     fitted = train(model, training_rows(returns, code), seed).model
     return fitted if isinstance(fitted, ReturnGenerator) else ReturnGenerator(fitted, code)

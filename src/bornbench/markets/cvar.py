@@ -4,7 +4,7 @@ import numpy as np
 
 from bornbench.core.errors import ConvergenceError, InputError, require_share
 from bornbench.markets.constraints import Bounds, can_return, checked_bounds, excess, require_level
-from bornbench.markets.frames import Tabular, checked_returns
+from bornbench.markets.frames import Tabular, real_returns
 from bornbench.markets.min_risk import Portfolio
 
 __all__ = ["min_cvar_portfolio"]
@@ -26,7 +26,7 @@ def min_cvar_portfolio(
     require_share("level", level)
     if level == 1:
         raise InputError("level must be below 1, or no day lies in the tail.")
-    frame = checked_returns(returns, varied=False)
+    frame = real_returns(returns, varied=False)
     daily = frame.to_numpy()
     (days, n), mean = daily.shape, daily.mean(axis=0)
     low, high = checked_bounds(bounds, n, frame.columns)

@@ -1,16 +1,24 @@
-"""Tables of series as users give them: DataFrames, Series, arrays and lists."""
+"""Tables of series as users give them: DataFrames of pandas or polars, Series, arrays and lists."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from bornbench.core.errors import InputError
+from bornbench.markets.frame_tables import frame_table, pandas_frame
+from bornbench.markets.periods import joined
+from bornbench.markets.quotes import format_date, read_quotes
+from bornbench.markets.reading.options import Options
+from bornbench.markets.reading.words import tidy
 
 Tabular: TypeAlias = pd.DataFrame | ArrayLike
 Name: TypeAlias = str | int
+
+# In a frame's attrs, it says that the user chose the columns, so that none is a bar's field.
+CHOSEN = "columns_chosen"
 
 
 def checked_returns(
@@ -38,32 +46,64 @@ def checked_returns(
     return frame
 
 
+def real_returns(returns: Tabular, *, varied: bool = True) -> pd.DataFrame:
+    """`checked_returns`, for data straight from a user, who may have passed the prices."""
+    frame = checked_returns(returns, varied=varied)
+    require_no_prices(frame, "", "Take log_returns of them first.")
+    return frame
+
+
+def require_no_prices(returns: pd.DataFrame, place: str, advice: str) -> None:
+    """Prices stay positive, and move little for their size. So does a riskless rate, if tiny."""
+    lowest, tiny = returns.min().to_numpy(), 0.02
+    for k in map(int, np.flatnonzero(lowest > (tiny if (lowest <= 0).any() else 0))):
+        values = returns.iloc[:, k].dropna().to_numpy()
+        if len(values) < 10 or not np.ptp(values):
+            continue
+        if np.median(abs(np.diff(np.log(values)))) < np.clip(np.log(values).std() / 2, 0.03, 0.15):
+            raise InputError(
+                f"{place}{_series(returns.columns[k])} stays between {values.min():.6g} and "
+                f"{values.max():.6g}, so it holds prices, not returns. {advice}"
+            )
+
+
 def as_frame(table: Tabular, what: str) -> pd.DataFrame:
     """Floats under distinct names, with at least one row. Missing values stay as NaN."""
-    try:
-        frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)  # type: ignore[arg-type]
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"The {what} must be a DataFrame, or an array with a row a day and a column a series; "
-            f"got {type(table).__name__}. To read a file, use read_prices."
-        ) from error
-    if frame.empty:
-        raise InputError(f"The {what} are empty: their shape is {frame.shape}.")
+    frame = pandas_frame(table, what)
+    if frame.columns.nlevels > 1 or any(dtype.kind != "f" for dtype in frame.dtypes):
+        return _read(frame, what, "log-returns")
+    return pd.DataFrame(frame.to_numpy(np.float64, na_value=np.nan), frame.index, _names(frame))
+
+
+def as_levels(table: Tabular, kind: str) -> pd.DataFrame:
+    """Prices or rates, as `read_prices` gives them from the file that they would be saved to."""
+    return _read(pandas_frame(table, kind), kind, kind)
+
+
+def _read(frame: pd.DataFrame, what: str, kind: str) -> pd.DataFrame:
+    given = {
+        tidy(str(name)): name for name in (_names(frame) if frame.columns.nlevels == 1 else ())
+    }
+    options = Options(kind=kind, column=list(given) if frame.attrs.get(CHOSEN) else None)
+    reading = read_quotes(frame_table(frame, f"The {what}"), None, options)
+    # With no notes to name it, a series without values stays, so that it is refused by name.
+    table = joined(reading.series).reindex(columns=reading.offered)
+    table.columns = pd.Index([given.get(name, name) for name in reading.offered])
+    if not isinstance(table.index, pd.DatetimeIndex):
+        return table.reindex(range(len(frame))).set_axis(frame.index)
+    return table.rename_axis(frame.index.names) if frame.index.dtype.kind == "M" else table
+
+
+def _names(frame: pd.DataFrame) -> "pd.Index[Any]":
     given = frame.columns.tolist()
     names = frame.columns if list(plain_names(given)) == given else pd.Index(plain_names(given))
     if names.has_duplicates:
         raise InputError(f"Two series are named {names[names.duplicated()][0]}; rename one.")
-    values = frame.to_numpy()
-    try:
-        if values.dtype != np.float64:
-            if any(dtype.kind in "mMc" for dtype in frame.dtypes):
-                raise TypeError("a column holds dates or complex numbers")
-            values = frame.to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"The {what} must be real numbers, with any dates in the index: {error}."
-        ) from error
-    return pd.DataFrame(values, frame.index, names, copy=False)
+    return names
+
+
+def _series(name: Hashable) -> str:
+    return name if isinstance(name, str) else f"Series {name}"
 
 
 def plain_names(names: Iterable[Hashable]) -> tuple[Name, ...]:
@@ -76,12 +116,7 @@ def describe_first(frame: pd.DataFrame, wrong: ArrayLike) -> str:
     row, column = np.argwhere(wrong)[0]
     name, label, value = frame.columns[column], frame.index[row], frame.to_numpy()[row, column]
     place = f"on {format_date(label)}" if isinstance(label, pd.Timestamp) else f"in row {label}"
-    series = name if isinstance(name, str) else f"Series {name}"
-    return f"{series} is {'NaN' if np.isnan(value) else f'{value:.12g}'} {place}"
-
-
-def format_date(date: object) -> str:
-    return str(date).removesuffix(" 00:00:00")
+    return f"{_series(name)} is {'NaN' if np.isnan(value) else f'{value:.12g}'} {place}"
 
 
 def _aligned(frame: pd.DataFrame, columns: list[Name]) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bornbench.core.errors import InputError
+from bornbench.markets.quotes import within
 
 __all__ = ["fx_prices"]
 
@@ -27,10 +28,7 @@ def fx_prices(
     [1.0517, 1.0387]
     """
     history = _units_per_euro()
-    try:
-        days = history.loc[start:end]
-    except (TypeError, ValueError, KeyError) as error:
-        raise InputError(f"Write dates as '2019-03-15'; got {start!r} and {end!r}.") from error
+    days = history[within(history.index.to_numpy(), start, end)]
     names = [pairs] if isinstance(pairs, str) else pairs
     prices = pd.DataFrame({pair: _cross_rate(days, pair) for pair in names}).dropna(how="all")
     if prices.empty:

@@ -9,8 +9,9 @@ import pandas as pd
 from bornbench.core.errors import InputError, require_count
 from bornbench.core.keys import Key, generator
 from bornbench.markets.constraints import count_subsets, require_level
-from bornbench.markets.frames import Name, Tabular, as_frame
-from bornbench.markets.returns import simple_returns
+from bornbench.markets.frames import Name, Tabular, as_levels
+from bornbench.markets.quotes import within
+from bornbench.markets.returns import returns_of
 
 PAPER_SIZES = (4, 6, 8, 10)
 PAPER_LEVELS = (0.001, 0.0015, 0.002, 0.0025, 0.003, 0.0035)
@@ -27,12 +28,14 @@ class Pool(NamedTuple):
     days_skipped: int
 
 
-def stock_pool(prices: Tabular, start: str | None = None, end: str | None = None) -> Pool:
+def stock_pool(
+    prices: Tabular, start: str | None = None, end: str | None = None, jumps: str = "refuse"
+) -> Pool:
     """A stock with a gap is left out, since dropping its days would shorten all the others.
 
     A day on which most stocks have no price is no trading day, and so no gap.
     """
-    frame = _between(as_frame(prices, "prices"), start, end)
+    frame = _between(as_levels(prices, "prices"), start, end)
     quoted = frame.notna().to_numpy()
     days = frame[2 * quoted.sum(axis=1) > quoted.any(axis=0).sum()]
     whole = days.notna().all().to_numpy()
@@ -42,7 +45,8 @@ def stock_pool(prices: Tabular, start: str | None = None, end: str | None = None
             f"The benchmark needs at least 4 stocks without gaps; {whole.sum()} of "
             f"{len(whole)} have none. Give more stocks, other dates, or prices.dropna()."
         )
-    return Pool(simple_returns(days.loc[:, whole]), left_out, len(frame) - len(days))
+    returns = returns_of(days.loc[:, whole], ["prices"] * whole.sum(), jumps, simple=True).kept
+    return Pool(returns, left_out, len(frame) - len(days))
 
 
 def checked_sizes(sizes: Sequence[int] | None, pool: Pool) -> tuple[int, ...]:
@@ -109,12 +113,9 @@ def distinct(name: str, values: Sequence[Number]) -> list[Number]:
 def _between(prices: pd.DataFrame, start: str | None, end: str | None) -> pd.DataFrame:
     if start is None and end is None:
         return prices
-    try:
-        if prices.index.dtype.kind in "iuf":
-            raise TypeError("the rows have no dates")
-        days = prices.set_axis(pd.DatetimeIndex(prices.index)).sort_index().loc[start:end]
-    except (TypeError, ValueError, KeyError) as error:
-        raise InputError(f"Cannot take the days from {start} to {end}: {error}") from error
+    if not isinstance(prices.index, pd.DatetimeIndex):
+        raise InputError(f"Cannot take the days from {start} to {end}: the rows have no dates.")
+    days = prices[within(prices.index.to_numpy(), start, end)]
     if days.empty:
         raise InputError(f"There are no prices from {start} to {end}.")
     return days

@@ -20,7 +20,7 @@ from bornbench.markets.constraints import (
     subset_reach,
     subsets,
 )
-from bornbench.markets.frames import Tabular, checked_returns
+from bornbench.markets.frames import Tabular, real_returns
 from bornbench.markets.min_risk import Portfolio, Problem
 
 __all__ = ["markowitz_target"]
@@ -51,7 +51,7 @@ def markowitz_target(
     require_level(target_return)
     if not (risk is None or callable(risk)):
         raise InputError(f"risk must be a function, such as min_cvar_portfolio, not {risk!r}.")
-    frame = checked_returns(returns, varied=False)
+    frame = real_returns(returns, varied=False)
     n = frame.shape[1]
     count = count_subsets(n, cardinality)
     require_table_size(n, "Use fewer assets.")

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bornbench.markets.frames import Tabular, checked_returns
+from bornbench.markets.frames import Tabular, checked_returns, real_returns
+from bornbench.markets.returns import in_date_order
 from bornbench.metrics.risk import Weights, portfolio_returns, value_at_risk
 
 __all__ = ["var_backtest"]
@@ -21,7 +22,7 @@ def var_backtest(
     """
     from scipy import stats
 
-    days = checked_returns(real, varied=False)
+    days = in_date_order(real_returns(real, varied=False))
     drawn = checked_returns(synthetic, list(days.columns), varied=False)
     var = value_at_risk(drawn, level, weights=weights)
     breached = portfolio_returns(days, weights) < -var

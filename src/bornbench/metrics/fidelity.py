@@ -8,13 +8,13 @@ import pandas as pd
 from bornbench.core.distributions import Samples, require_same_width
 from bornbench.core.errors import InputError, require_count
 from bornbench.core.values import Floats
-from bornbench.markets.frames import Tabular, checked_returns
+from bornbench.markets.frames import Tabular, checked_returns, real_returns
 from bornbench.metrics.risk import (
     Weights,
-    expected_shortfall,
-    joint_tails,
+    mean_of_worst,
     portfolio_returns,
-    value_at_risk,
+    require_confidence,
+    shared_worst,
 )
 
 __all__ = ["copied_share", "ks_distance", "qq", "risk_errors", "risk_report"]
@@ -71,6 +71,13 @@ def risk_report(
     each pair. The portfolios are equal-weight, long-short (long the first series, short the second,
     and so on), and that of `weights`.
     """
+    return _report(synthetic, real_returns(real, varied=False), weights, level)
+
+
+def _report(
+    synthetic: Tabular, real: Tabular, weights: "Weights | None", level: float
+) -> pd.DataFrame:
+    require_confidence(level)
     synthetic, real = _paired(synthetic, real)
     width = real.shape[1]
     portfolios: dict[str, Weights] = {"equal-weight": np.full(width, 1 / width)}
@@ -88,7 +95,7 @@ def risk_errors(synthetic: Tabular, real: Tabular, level: float = 0.99) -> dict[
 
     Those of `var` and `es` are shares of the real figure. One series has no pairs, which gives NaN.
     """
-    report = risk_report(synthetic, real, level=level)
+    report = _report(synthetic, real, None, level)
     scale = report["real"].abs().where(report["metric"].isin(["var", "es"]), 1)
     errors = (report["synthetic"] - report["real"]).abs() / scale.where(scale > 0)
     worst = errors.groupby(report["metric"]).max().reindex(["spearman", "joint_tail", "var", "es"])
@@ -101,14 +108,13 @@ def _figures(
 ) -> list[tuple[str, str, float]]:
     names = [*map(str, returns), *portfolios]
     held = np.column_stack([returns, *(portfolio_returns(returns, w) for w in portfolios.values())])
+    tails = {"var": np.quantile(-held, level, axis=0), "es": mean_of_worst(-held, level)}
     figures = [
-        (metric, name, value)
-        for metric, measure in (("var", value_at_risk), ("es", expected_shortfall))
-        for name, value in zip(names, measure(held, level), strict=True)
+        (metric, *pair) for metric in tails for pair in zip(names, tails[metric], strict=True)
     ]
-    matrices = {"spearman": returns.rank().corr(), "joint_tail": joint_tails(returns, level)}
-    for metric, matrix in matrices.items():
-        values = matrix.fillna(0).to_numpy()  # A constant series moves with no other.
+    ranks = returns.rank().corr().fillna(0).to_numpy()  # A constant series moves with no other.
+    matrices = {"spearman": ranks, "joint_tail": shared_worst(-returns.to_numpy(), level)}
+    for metric, values in matrices.items():
         pairs = itertools.combinations(enumerate(returns), 2)
         figures += [(metric, f"{a} & {b}", values[i, j]) for (i, a), (j, b) in pairs]
     return figures

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bornbench.core.errors import InputError, require_share
 from bornbench.core.values import Floats, floats
-from bornbench.markets.frames import Tabular, checked_returns
+from bornbench.markets.frames import Tabular, real_returns
 
 __all__ = ["expected_shortfall", "joint_tails", "value_at_risk"]
 
@@ -49,10 +49,14 @@ def expected_shortfall(
     3.0
     """
     losses = _losses(returns, level, weights)
+    return _labelled(mean_of_worst(losses.to_numpy(), level), losses, weights)
+
+
+def mean_of_worst(losses: Floats, level: float) -> Floats:
     days = (1 - level) * len(losses)
     # The day on the boundary counts in part, which keeps the measure coherent under ties.
     shares = (days - np.arange(len(losses))).clip(0, 1)[::-1] / days
-    return _labelled(shares @ np.sort(losses.to_numpy(), axis=0), losses, weights)
+    return np.asarray(shares @ np.sort(losses, axis=0))
 
 
 def joint_tails(returns: Tabular, level: float = 0.99) -> pd.DataFrame:
@@ -61,12 +65,15 @@ def joint_tails(returns: Tabular, level: float = 0.99) -> pd.DataFrame:
     It is 1 - `level` for independent series, and 1 for series that move as one.
     """
     losses = _losses(returns, level, None)
+    return pd.DataFrame(shared_worst(losses.to_numpy(), level), losses.columns, losses.columns)
+
+
+def shared_worst(losses: Floats, level: float) -> Floats:
     days = max(1, round((1 - level) * len(losses)))
-    values = losses.to_numpy()
-    edge = np.partition(values, -days, axis=0)[-days]
-    beyond, tied = values > edge, values == edge
+    edge = np.partition(losses, -days, axis=0)[-days]
+    beyond, tied = losses > edge, losses == edge
     worst = beyond + tied * ((days - beyond.sum(axis=0)) / tied.sum(axis=0))
-    return pd.DataFrame(worst.T @ worst / days, losses.columns, losses.columns)
+    return np.asarray(worst.T @ worst / days)
 
 
 def portfolio_returns(returns: pd.DataFrame, weights: Weights) -> Floats:
@@ -83,11 +90,15 @@ def portfolio_returns(returns: pd.DataFrame, weights: Weights) -> Floats:
     return np.asarray(returns.to_numpy() @ vector)
 
 
-def _losses(returns: Tabular, level: float, weights: "Weights | None") -> pd.DataFrame:
+def require_confidence(level: float) -> None:
     require_share("level", level)
     if not 0.5 <= level < 1:
         raise InputError(f"level is a confidence from 0.5 to below 1, such as 0.99; got {level}.")
-    frame = checked_returns(returns, varied=False)
+
+
+def _losses(returns: Tabular, level: float, weights: "Weights | None") -> pd.DataFrame:
+    require_confidence(level)
+    frame = real_returns(returns, varied=False)
     return -(frame if weights is None else pd.DataFrame(portfolio_returns(frame, weights)))
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bornbench.core.distributions import Distribution, require_distribution
 from bornbench.core.errors import InputError, TooLargeError
-from bornbench.markets.frames import Tabular, checked_returns
+from bornbench.markets.frames import Tabular, real_returns
 from bornbench.markets.markowitz import moments
 from bornbench.markets.min_risk import efficient_frontier, min_risk_portfolio
 from bornbench.metrics.bootstrap import bootstrap_median
@@ -38,7 +38,7 @@ def plot_frontier(
     Up to seven subsets each get a curve, and a ring where it meets `target_return`. Of more
     subsets, only the best at each return is drawn.
     """
-    mean, covariance = moments(checked_returns(returns, varied=False))
+    mean, covariance = moments(real_returns(returns, varied=False))
     n = len(mean)
     whole = efficient_frontier(mean, covariance, 100)
     ax = axes(ax, "risk (standard deviation of returns)", "mean return")

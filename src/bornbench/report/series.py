@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bornbench.markets.frames import Tabular, checked_returns
-from bornbench.markets.returns import log_returns
+from bornbench.markets.frames import Tabular, as_levels, checked_returns
 from bornbench.report.curves import with_legend
 from bornbench.report.style import axes, colour, dashes, plain
 
@@ -19,7 +18,8 @@ _BINS = 80
 
 def plot_prices(prices: Tabular, ax: "Axes | None" = None) -> "Axes":
     """Draw each series of prices relative to its first."""
-    relative = log_returns(prices).cumsum().apply(np.exp)
+    relative = as_levels(prices, "prices").dropna()
+    relative = relative / relative.iloc[0]
     ax = axes(ax, relative.index.name or "day", "price over first price")
     for index, (name, series) in enumerate(relative.items()):
         ax.plot(series.index, series, color=colour(index), linewidth=0.8, label=plain(name))

@@ -31,7 +31,7 @@ _MODELS = (
 
 
 def reproduce_alcazar(
-    out: PathLike, force: bool, *, quick: bool, seed: int, **where: Any
+    out: PathLike, *, quick: bool, seed: int, force: bool = False, **where: Any
 ) -> list[Claim]:
     """Write the page to `out`. `where` goes to `study`."""
     benchmark = draw_benchmark(None, seed=seed, **(_QUICK if quick else _FULL))

@@ -11,7 +11,7 @@ from bornbench.core.keys import root_key
 from bornbench.generators.catalogue import built_in
 from bornbench.generators.contenders import Contender, require_contenders
 from bornbench.generators.machines import paper_machine
-from bornbench.markets.frames import Tabular, as_frame, checked_returns
+from bornbench.markets.frames import Tabular, as_frame, checked_returns, real_returns
 from bornbench.markets.fx import fx_prices
 from bornbench.markets.returns import log_returns
 from bornbench.report.page import page_path
@@ -107,7 +107,7 @@ def _chosen_returns(returns: Tabular | None, series: str | Sequence[str] | None)
     if series is not None:
         frame = as_frame(returns, "returns")
         returns = frame[_names("series", series, frame.columns)]
-    return checked_returns(returns)
+    return real_returns(returns)
 
 
 def _refuse_early(trial: Trial, layers: int) -> None:

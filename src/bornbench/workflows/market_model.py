@@ -1,17 +1,17 @@
 """What `bornbench train` stores, and the rows that it gives."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bornbench.core.bits import require_sample_size
 from bornbench.core.errors import (
     InputError,
     UnsupportedError,
-    check,
     require_choice,
     require_count,
 )
@@ -19,7 +19,7 @@ from bornbench.core.keys import branch, root_key
 from bornbench.core.values import Floats, Value, floats
 from bornbench.generators.generator import ReturnGenerator
 from bornbench.markets.frames import Name
-from bornbench.markets.reading.options import KINDS
+from bornbench.markets.reading.options import KINDS, remedy
 
 __all__ = ["MarketModel"]
 
@@ -31,13 +31,23 @@ _VALUES_A_PART = 2**19
 class MarketModel(Value):
     """A generator, the `kind` of data that it learned from, and that data's `fingerprint`.
 
-    `start` is where each series' path begins: its last price or rate, or else 100.
+    `start` is where each series' path begins: its last price or rate, or else 100. `ended` has the
+    last date of each series that stopped long before the others, which leaves no current start.
     """
 
     generator: ReturnGenerator = attrs.field(repr=False)
-    kind: str = attrs.field(validator=check(require_choice, KINDS))
+    kind: str | tuple[str, ...]
     start: Floats = attrs.field(converter=floats)
     fingerprint: str = ""
+    ended: dict[str, str] = attrs.field(factory=dict, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        for kind in self._kinds.tolist():
+            require_choice("kind", kind, KINDS)
+
+    @property
+    def _kinds(self) -> NDArray[np.str_]:
+        return np.broadcast_to(np.array(self.kind), len(self.series))
 
     @property
     def series(self) -> tuple[Name, ...]:
@@ -74,6 +84,13 @@ class MarketModel(Value):
         if prices:
             if self.kind == "bits":
                 raise UnsupportedError("A model of bits has no prices. Sample its rows instead.")
+            if self.ended:
+                name, date = min(self.ended.items(), key=lambda item: item[1])
+                raise InputError(
+                    f"{name} ends on {date}, long before the other series, so paths would start "
+                    f"from old prices. Train again without it, by {remedy('series')}, or with "
+                    f"{remedy('end', date)} to start there."
+                )
             parts = self._paths(parts, min(days or n, n))
         return parts if days is None else (_numbered(part, min(days, n)) for part in parts)
 
@@ -86,18 +103,18 @@ class MarketModel(Value):
             yield (part >= 0.5).astype(np.int64) if self.kind == "bits" else part
 
     def _paths(self, parts: Iterator[pd.DataFrame], days: int) -> Iterator[pd.DataFrame]:
-        additive: Callable[[Floats], Floats] = (
-            np.log1p if self.kind in ("returns", "percent") else np.asarray
-        )
+        simple, rates = np.isin(self._kinds, ("returns", "percent")), self._kinds == "rates"
         carried = np.zeros((1, len(self.series)))
         for part in parts:
             with np.errstate(all="ignore"):
-                totals = np.vstack([0 * carried, carried, additive(part.to_numpy())]).cumsum(axis=0)
+                steps = part.to_numpy(copy=True)
+                steps[:, simple] = np.log1p(steps[:, simple])
+                totals = np.vstack([0 * carried, carried, steps]).cumsum(axis=0)
                 # Row k's total is totals[k + 2]. Take off what was there before its path began.
                 begins = np.arange(len(part)) - part.index.to_numpy() % days
                 moves = totals[2:] - totals[np.maximum(begins + 1, 0)]
-                levels = self.start + moves if self.kind == "rates" else self.start * np.exp(moves)
-            if not np.isfinite(levels).all() or (self.kind != "rates" and levels.min() <= 0):
+                levels = np.where(rates, self.start + moves, self.start * np.exp(moves))
+            if not np.isfinite(levels).all() or (levels[:, ~rates] <= 0).any():
                 raise InputError(
                     f"A path of {days:,} days falls to zero or grows past all numbers. "
                     "Cut it into shorter ones with --days (days= in Python)."

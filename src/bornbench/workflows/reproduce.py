@@ -39,6 +39,6 @@ def reproduce(
     out = f"bornbench-reproduce/{paper}" if out is None else out
     page, store = page_path(out, force=force), beside(out, "cells") if store is None else store
     where = {"workers": workers, "store": store, "scheduler": scheduler}
-    claims = claim_table(_PAPERS[paper](out, force, quick=quick, seed=seed, **where))
+    claims = claim_table(_PAPERS[paper](out, force=force, quick=quick, seed=seed, **where))
     claims.attrs["page"] = str(page)
     return claims

@@ -20,8 +20,9 @@ from bornbench.generators.catalogue import MODELS, built_in, fit_generator
 from bornbench.generators.contenders import train, training_rows
 from bornbench.generators.generator import ReturnGenerator
 from bornbench.markets.codes import fit_code
-from bornbench.markets.frames import Tabular, checked_returns
+from bornbench.markets.frames import Tabular, checked_returns, real_returns
 from bornbench.markets.market import Market
+from bornbench.markets.reading.options import LEVELS
 from bornbench.markets.returns import split
 from bornbench.metrics.risk import Weights, portfolio_returns
 from bornbench.report.page import page_path
@@ -58,18 +59,22 @@ def train_model(
     replaces a file that is neither an earlier model nor part of an earlier page.
     """
     require_choice("model", model, MODELS)
-    market = data if isinstance(data, Market) else Market(checked_returns(data), "log-returns")
+    market = (
+        data
+        if isinstance(data, Market)
+        else Market(real_returns(data), "log-returns", jumps="keep")
+    )
     market.require_rows(FEWEST_ROWS)
     returns = checked_returns(market.returns)
     weights = np.full(returns.shape[1], 1 / returns.shape[1]) if weights is None else weights
     portfolio_returns(returns, weights)  # Wrong weights are refused before the long work.
-    _require_free([file.path for file in market.files], output, report, force)
+    _require_free([file.path for file in market.files if file.path], output, report, force)
     training, later = split(returns, held_out, by="date")
 
     def fitted(rows: pd.DataFrame, name: str) -> MarketModel:
         generator = _generator(rows, name, market.kind, bits, seed)
         identity = fingerprint((list(rows), rows.to_numpy()))
-        return MarketModel(generator, market.kind, _start(market), identity)
+        return MarketModel(generator, market.kind, _start(market), identity, market.ended)
 
     names = dict.fromkeys([model, *_baselines(model, market.kind)])
     candidates = {name: fitted(training, name) for name in names}
@@ -82,13 +87,15 @@ def train_model(
     return attrs.evolve(result, page=write_validation(result, report, force))
 
 
-def _baselines(model: str, kind: str) -> tuple[str, ...]:
+def _baselines(model: str, kind: object) -> tuple[str, ...]:
     if kind == "bits":
         return "chow-liu", "independent-bits"
     return ("no-circuit", *_COPULAS) if model in ("born", "born-deep") else _COPULAS
 
 
-def _generator(rows: pd.DataFrame, name: str, kind: str, bits: int, seed: int) -> ReturnGenerator:
+def _generator(
+    rows: pd.DataFrame, name: str, kind: object, bits: int, seed: int
+) -> ReturnGenerator:
     if kind != "bits":
         return fit_generator(rows, name, seed, bits=bits)
     code = fit_code(rows, bits=1)
@@ -97,9 +104,10 @@ def _generator(rows: pd.DataFrame, name: str, kind: str, bits: int, seed: int) -
 
 
 def _start(market: Market) -> list[float]:
-    if market.kind in ("prices", "rates"):
-        return list(market.complete.loc[market.returns.index[-1:]].iloc[-1])
-    return [100.0] * market.table.shape[1]
+    last = market.complete.loc[market.returns.index[-1:]].iloc[-1]
+    return [
+        level if kind in LEVELS else 100.0 for level, kind in zip(last, market.kinds, strict=True)
+    ]
 
 
 def _require_free(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bornbench.core.files import PathLike
-from bornbench.markets.frames import format_date
+from bornbench.markets.quotes import format_date
 from bornbench.metrics.fidelity import qq, risk_report
 from bornbench.metrics.risk import portfolio_returns
 from bornbench.report.claims import Claim
@@ -20,7 +20,7 @@ from bornbench.workflows.validation import DRAWS, RUNS, TREES, Validation
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TABLES = ("claims", "files", "gaps", "dropped", "holdout", "risk", "backtest")
+_TABLES = ("claims", "files", "gaps", "dropped", "dropped-returns", "holdout", "risk", "backtest")
 _PICTURES = ("qq", "breaches")
 _SERIES_DRAWN = 9
 _LIMITS = (
@@ -83,11 +83,16 @@ def _data(result: Validation) -> Section:
         f"Rows dropped because a series has no value: {len(market.dropped):,}.",
     ]
     shown = {stem: table for stem, table in tables.items() if len(table)}
-    return Section("Data", text, tables=shown, data={"dropped": dropped})
+    return Section(
+        "Data",
+        text,
+        tables=shown,
+        data={"dropped": dropped, "dropped-returns": market.dropped_returns},
+    )
 
 
-def _sha256(path: Path) -> str | None:
-    if not path.is_file():  # A pipe cannot be read twice.
+def _sha256(path: Path | None) -> str | None:
+    if path is None or not path.is_file():  # A pipe cannot be read twice.
         return None
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

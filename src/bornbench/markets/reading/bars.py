@@ -1,78 +1,172 @@
-"""Open, high, low and close, known by how they behave and not by their headers."""
+"""Which columns of numbers are series: all, but for the other fields of a price bar."""
+
+import re
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
 from bornbench.core.errors import InputError
 from bornbench.core.values import Floats
+from bornbench.markets.reading.columns import Columns
 from bornbench.markets.reading.dates import date_readings, gaps_in_days
-from bornbench.markets.reading.layout import Layout
-from bornbench.markets.reading.numbers import Numbers
+from bornbench.markets.reading.options import LEVELS, Options, remedy
+from bornbench.markets.reading.table import Column, Table
+from bornbench.markets.reading.words import Role, fold, heading
+
+# Three characters in a row that Western text never has together.
+_GARBLED = re.compile("[\xa1-\xff\ufffd]{3}")
 
 
-def possible_closes(layout: Layout, places: list[int]) -> list[int]:
-    """The columns that could be the close, if four of these are bars."""
-    if not (layout.dates and 4 <= len(places) <= 12):
-        return []
-    values = np.array([_oldest_first(layout, place) for place in places])
-    for start in range(len(places) - 3):
-        bars = values[start : start + 4]
-        bars = bars[:, np.isfinite(bars).all(axis=0)]
-        if bars.shape[1] > 1 and (inner := _open_and_close(bars, layout.header is not None)):
-            # Another column of the same size could be the adjusted close.
-            alike = ((values > 0.05 * bars.min()) & (values < 1.5 * bars.max())).mean(axis=1) > 0.9
-            alike[start : start + 4] = False
-            closes = [start + k for k in _closes(bars, *inner)]
-            return [places[k] for k in [*closes, *np.flatnonzero(alike)]]
-    return []
+class Field(NamedTuple):
+    column: Column
+    role: Role
+    label: str  # Whose it is. Empty if the file does not say.
+    in_bar: bool = False
+    volume: Column | None = None
 
 
-def _open_and_close(bars: Floats, named: bool) -> list[int]:
-    """The two rows that lie between a high and a low, if there are such."""
-    low, first, second, high = map(int, bars.mean(axis=1).argsort(kind="stable"))
+def series_fields(
+    table: Table, columns: Columns, stem: str | None, options: Options
+) -> dict[str, Field]:
+    """The columns to read, by the name of their series."""
+    if not (numbers := columns.numbers):
+        raise table.error(-1, "too few rows: no column holds numbers.")
+    kind, fields = options.kind_of(stem or ""), _fields(numbers)
+    chosen = [field for field in fields if any(map(field.column.answers_to, options.column))]
+    if not chosen and kind != "bits":
+        if sum(bool(_GARBLED.search(column.header)) for column in numbers) > 1:
+            option = remedy("encoding", "gbk", "cp1251", "another")
+            raise table.error(-1, f"the header is no Western text. Give {option}.")
+        chosen = _by_headers(table, fields, kind in LEVELS)
+        chosen = _by_bounds(table, chosen, columns, options) if kind in LEVELS else chosen
+    chosen = chosen or fields
+    closes = all(field.role <= Role.CLOSE and field.label for field in chosen)
+    names = [_name(field, stem, len(chosen) == 1, closes or field.in_bar) for field in chosen]
+    if len(set(names)) < len(names):
+        names = [field.column.title for field in chosen]
+    if len(set(names)) < len(names):
+        raise ambiguous(table, [f for f in chosen if names.count(f.column.title) > 1])
+    return dict(zip(names, chosen, strict=True))
+
+
+def ambiguous(table: Table, fields: list[Field]) -> InputError:
+    listed = (f"{c.place + 1} ({c.header or c.sample[0]})" for c, *_ in fields[:12])
+    problem = f"the price column is ambiguous; it could be {', '.join(listed)}."
+    return table.error(-1, f"{problem} Give the names or numbers with {remedy('column')}.")
+
+
+def _fields(numbers: list[Column]) -> list[Field]:
+    """LOW, NAV and VOL are tickers, except among the plain headers of a bar."""
+    headings = {column: heading(column.header) for column in numbers}
+    fields = [Field(c, role, c.owner or label) for c, (role, label) in headings.items()]
+    bare = [field for field in fields if field.role != Role.UNKNOWN and not field.label]
+    short = [f for f in bare if re.fullmatch(r"(?!PRC|HIGH|ASK)[A-Z]{1,4}", f.column.header)]
+    plain = [field for field in bare if field not in short]
+    if len(plain) > 2 or any(f.column.header.isupper() for f in plain):
+        return fields
+    if any(field.role == Role.SIZE for field in plain):  # Beside its size, NAV is a fund's price.
+        short = [field for field in short if field.role != Role.PRICE]
+    return [Field(f.column, Role.UNKNOWN, f.column.header) if f in short else f for f in fields]
+
+
+def _by_headers(table: Table, fields: list[Field], levels: bool) -> list[Field]:
+    groups = defaultdict(list)
+    for field in fields:
+        groups[fold(field.label)].append(field)
+    chosen = [field for group in groups.values() for field in _of_owner(table, group, levels)]
+    # A volume that does not say whose it is belongs to the bars, or to the only other column.
+    extras = [f for f in chosen if f.role == Role.SIZE or (f.role == Role.CHANGE and levels)]
+    others = [field for field in chosen if field not in extras]
+    if any(field.in_bar for field in others) or len(others) == 1:
+        chosen = [f for f in chosen if f in others or (f.role == Role.CHANGE and f.label)]
+    return sorted(chosen, key=lambda field: field.column.place)
+
+
+def _of_owner(table: Table, group: list[Field], levels: bool) -> list[Field]:
+    """The one column that stands for a bar, or all columns if these are no bar."""
+    roles = Counter(field.role for field in group)
+    prices = [field for field in group if field.role <= Role.PRICE]
+    if levels and not prices and roles.keys() & {Role.SIDE, Role.SIZE, Role.CHANGE}:
+        bare = [f for f in group if f.role == Role.VALUE and (roles[Role.SIDE] or not f.label)]
+        prices = bare or [f for f in group if f.role == Role.UNKNOWN and roles[Role.SIZE]]
+    if not levels and prices:
+        changes = [field for field in group if field.role == Role.CHANGE]
+        prices = changes or [field for field in prices if field.role <= Role.CLOSE]
+    if not prices and levels and roles[Role.SIDE] and roles[Role.SIDE] + roles[Role.EXTREME] > 1:
+        raise ambiguous(table, group)
+    others = [field for field in group if field.role not in (Role.VALUE, Role.UNKNOWN)]
+    if not prices or len({*others, *prices}) < 2:
+        return group
+
+    def rank(field: Field) -> tuple[bool, Role]:
+        return not field.column.holds_numbers(np.arange(len(field.column.sample))).any(), field.role
+
+    best, *rest = sorted(prices, key=rank)
+    if rank(best) in map(rank, rest):
+        raise ambiguous(table, prices)
+    volume = next((field.column for field in group if field.role == Role.SIZE), None)
+    strangers = [f for f in group if f.role == Role.UNKNOWN and f is not best]
+    return [best._replace(in_bar=True, volume=volume), *strangers]
+
+
+def _by_bounds(
+    table: Table, fields: list[Field], columns: Columns, options: Options
+) -> list[Field]:
+    """Without a header, a bar is four adjacent columns that one high and one low bound."""
+    named = not table.line or any(column.header for column in table.columns)
+    if named and not 4 <= len(fields) <= 12:
+        return fields
+    values = np.array([field.column.sample_numbers[0] for field in fields])
+    values = values[:, np.isfinite(values).all(axis=0)]
+    whole = np.asarray((values % 1 == 0).all(axis=1))
+    if columns.dates and not named:
+        readings = date_readings(columns.dates[0].sample, options).values()
+        backwards = sum(np.sign(gaps_in_days(dates.local)).sum() for dates in readings) < 0
+        values = values[:, ::-1] if backwards else values
+    for start in range(len(fields) - 3 if values.shape[1] > 1 else 0):
+        if closes := [start + k for k in _closes(values[start : start + 4], named)]:
+            # Another column that moves like a price could be the adjusted close, or a series.
+            moves = np.median(abs(np.diff(values)), axis=1)
+            alike = (moves > 0) & (moves < 0.08 * np.median(values, axis=1))
+            alike &= whole <= whole[start]
+            alike[start : start + 4] = named
+            possible = sorted({*closes, *np.flatnonzero(alike)})
+            if len(possible) > 1:
+                raise ambiguous(table, [fields[k] for k in possible])
+            return [fields[closes[0]]._replace(role=Role.CLOSE, in_bar=True)]
+    if not named and whole.any() and not whole.all():  # Those could be volumes.
+        raise ambiguous(table, fields)
+    return fields
+
+
+def _closes(bars: Floats, named: bool) -> list[int]:
+    """The rows that could be the close, if these four are a bar."""
+    low, one, other, high = map(int, bars.mean(axis=1).argsort(kind="stable"))
+    left, right = sorted([one, other])
     bounded = (bars[high] == bars.max(axis=0)) & (bars[low] == bars.min(axis=0))
-    if abs(high - low) != 1 or bounded.mean() <= 0.9:
-        return []
+    move, spread = abs(np.diff(bars[left])).mean(), (bars[high] - bars[low]).mean()
     # Four series that keep their ranks lie far apart, compared with their moves.
-    spread = (bars[high] - bars[low]).mean()
-    tight = spread < 6 * abs(np.diff(bars[first])).mean()
-    if named:
-        tight &= bars.shape[1] > 5 and (bars[first] > bars[second]).any()
-    else:
-        tight |= spread < 0.1 * bars[low].mean()
-    return sorted([first, second]) if tight else []
+    if abs(high - low) != 1 or bounded.mean() <= 0.9 or spread > 6 * move:
+        return []
+    # A bar opens near the close before it. Failing that, the usual order decides.
+    gaps = [abs(bars[a, 1:] - bars[b, :-1]).mean() for a, b in ((right, left), (left, right))]
+    follows = min(gaps) < 0.5 * max(gaps) and min(gaps) < 0.7 * move and bars.shape[1] > 5
+    if named and not follows:
+        return []
+    if follows:
+        return [left if gaps[0] < gaps[1] else right]
+    crossings = np.diff(np.sign(bars[left] - bars[right])).astype(bool).mean()
+    restless = bars.shape[1] > 19 and (crossings > 0.3 or (bars[left] == bars[right]).any())
+    return [right] if restless and (left, right) == (0, 3) else [left, right]
 
 
-def _closes(bars: Floats, left: int, right: int) -> list[int]:
-    """A bar opens near the close before it. Failing that, the usual order decides."""
-    if_left, if_right = (
-        abs(bars[a, 1:] - bars[b, :-1]).mean() for a, b in ((right, left), (left, right))
-    )
-    if if_left < 0.5 * if_right:
-        return [left]
-    return [right] if if_right < 0.5 * if_left or (left, right) == (0, 3) else [left, right]
-
-
-def mixes_whole_numbers(layout: Layout, places: list[int]) -> bool:
-    """Whole numbers beside prices may be volumes."""
-    samples = (_sample_values(layout, place) for place in places)
-    return len({(np.floor(values) < values).any() for values in samples}) > 1
-
-
-def _oldest_first(layout: Layout, place: int) -> Floats:
-    readings = date_readings(layout.sample(layout.dates[0]))
-    steps = sum(np.sign(gaps_in_days(dates.local)).sum() for dates in readings.values())
-    values = _sample_values(layout, place)
-    return values[::-1] if steps < 0 else values
-
-
-def sample_numbers(layout: Layout, place: int) -> Numbers | None:
-    """The column's first rows, or None if they are not all numbers."""
-    try:
-        return Numbers(layout.sample(place), layout.grid.error)
-    except InputError:
-        return None
-
-
-def _sample_values(layout: Layout, place: int) -> Floats:
-    numbers = sample_numbers(layout, place)
-    return numbers.values(max(numbers.marks)) if numbers else np.full(len(layout.rows), np.nan)
+def _name(field: Field, stem: str | None, alone: bool, by_label: bool) -> str:
+    """A series that the file does not name, as under "Close" or "Price (USD)", takes the file's."""
+    column = field.column
+    unnamed = field.role != Role.UNKNOWN and (not field.label or (alone and "(" in column.header))
+    if column.owner or (stem and unnamed and (alone or field.in_bar)):
+        return column.owner or str(stem)
+    if not column.header and stem:
+        return stem if alone else f"{stem} {column.place + 1}"
+    return field.label if field.label and by_label else column.title

@@ -1,169 +1,120 @@
-"""Which columns of numbers are the series, and what they are called."""
+"""Which columns hold dates, times, tickers and numbers."""
 
-import itertools
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from typing import NamedTuple
 
-from bornbench.core.errors import InputError
-from bornbench.markets.reading.bars import mixes_whole_numbers, possible_closes
-from bornbench.markets.reading.layout import Layout
-from bornbench.markets.reading.numbers import is_missing
-from bornbench.markets.reading.options import Options, remedy
-from bornbench.markets.reading.words import Role, fold, heading, tidy
+import numpy as np
+import pandas as pd
+
+from bornbench.core.values import Floats
+from bornbench.markets.reading.cells import Shapes, is_missing
+from bornbench.markets.reading.dates import date_readings, date_spelling, gaps_in_days, is_time
+from bornbench.markets.reading.numbers import has_decimals, is_number
+from bornbench.markets.reading.options import Options
+from bornbench.markets.reading.table import Column, Table
+from bornbench.markets.reading.words import date_part, fold, names_dates, ticker_rank
+
+_COUNTER = re.compile(r"^(#|index|n|row)$|\b(no|nr|id)\b")
+# "266.16K", "12 pts" and fields that were not cut apart are refused, and not left out as text.
+_ROUGH = re.compile(r"\W*0[0\W]*+[^\W\d]{0,4}\W*|\D{0,9}0[0.,]*[.,]0+\D{0,9}|.*0[\t;].*")
 
 
-class Column(NamedTuple):
-    place: int
-    header: str
-    role: Role
-    label: str  # Whose it is. Empty if the file does not say.
-    owner: str = ""  # The same, if a header row of its own says so.
-
-    @property
-    def title(self) -> str:
-        return f"{self.owner} {self.header}".strip() or f"column {self.place + 1}"
-
-    def answers_to(self, wanted: str) -> bool:
-        return fold(wanted) in (fold(self.header), fold(self.title), str(self.place + 1))
+class Columns(NamedTuple):
+    dates: list[Column]
+    time: Column | None
+    numbers: list[Column]
+    texts: list[Column]
 
 
-def number_columns(layout: Layout) -> list[Column]:
-    places = [k for k in layout.numbers if layout.headers[k] or layout.header is None]
-    fields, owners = _fields_and_owners(layout, places)
-    columns = [
-        Column(k, fields[k], role, owners[k] or label, owners[k])
-        for k in places
-        for role, label in [heading(fields[k])]
-    ]
-    bare = [column for column in columns if column.role != Role.UNKNOWN and not column.label]
-    if 2 * len(bare) > len(columns) or any(column.role <= Role.CLOSE for column in bare):
-        return columns
-    # Among other names, LOW and NAV are tickers.
-    tickers = [c for c in bare if c.header.isupper() and len(c.header) <= 4]
-    return [c._replace(role=Role.UNKNOWN, label=c.header) if c in tickers else c for c in columns]
+def sort_columns(table: Table, options: Options) -> Columns:
+    held = defaultdict(list)
+    for column in table.columns:
+        held[_holds(column, options)].append(column)
+    written, numbers, texts = held["dates"], held["numbers"], held["text"]
+    # A date that never changes is that of an export or an expiry.
+    fixed = [c for c in written if written[1:] and len(set(c.sample) - {""}) == 1]
+    dates = [c for c in written if c not in fixed or fold(c.header) == "date"] or written
+    parts = {part: c for c in numbers + texts if (part := date_part(c.header)) and _is_whole(c)}
+    if {"year", "month"} <= parts.keys():
+        year, *later = (parts[part].texts() for part in ("year", "month", "day") if part in parts)
+        dates = dates or [Column(0, "the date", "", sum(("-" + each for each in later), year))]
+        numbers, texts = ([c for c in some if c not in parts.values()] for some in (numbers, texts))
+    if options.kind_of() != "bits":
+        orders = {c: order for c in numbers if (order := _counted(table, c, bool(dates), options))}
+        surest = min(
+            orders, key=lambda c: (not names_dates(c.header), orders[c] == "serial"), default=None
+        )
+        orders = {c: k for c, k in orders.items() if surest and k in (orders[surest], "epoch")}
+        numbers, dates = [column for column in numbers if column not in orders], dates or [*orders]
+    several = len(numbers) > 1
+    # Tickers can be whole numbers, as in Tokyo.
+    codes = [c for c in numbers if several and ticker_rank(c.header) is not None and _is_whole(c)]
+    first = several and bool(dates)
+    numbers = [c for c in numbers if c.place >= 0 and not (c in codes or _counts_rows(c, first))]
+    return Columns(dates, next(iter(held["times"]), None), numbers, [*texts, *codes])
 
 
-def _fields_and_owners(layout: Layout, places: list[int]) -> tuple[list[str], list[str]]:
-    """Two header rows may share the work: one says Close or Open, and the other whose."""
-    names = layout.headers
-    repeats = len({names[k] for k in places}) < len(places)
-    for row in layout.above if places else ():
-        cells = layout.names(row)
-        if row == layout.header or not (repeats or fold(cells[0]) in ("ticker", "symbol")):
+def _holds(column: Column, options: Options) -> str:
+    if column.typed:
+        return "dates" if isinstance(column.cells, pd.DatetimeIndex) else "numbers"
+    cells = column.sample
+    if Shapes(cells).where(lambda s: is_number(s) or date_spelling(s)).mean() < 0.5:
+        cells = pd.unique(column.texts())  # Numbers may begin further down.
+    shapes = Shapes(cells)
+    filled = ~shapes.where(is_missing)
+    if not filled.any():
+        return "numbers" if column.header else "nothing"
+    dated, numeric = shapes.where(date_spelling), shapes.where(is_number)
+    if (dated & ~numeric).any() and dated[filled].mean() >= 0.5:
+        return "dates"
+    if options.date_format and options.date_format in date_readings(cells[:50], options):
+        return "numbers" if numeric[filled].all() else "dates"
+    clock = (fold(column.header) == "time" and _is_whole(column)) or ":" in cells[filled][0]
+    if clock and shapes.where(is_time)[filled].mean() > 0.5:
+        return "times"
+    rough = numeric | (shapes.where(lambda shape: _ROUGH.fullmatch(shape[:80])) & ~dated)
+    enough = rough[filled].mean() >= 0.5 or shapes.where(has_decimals).sum() > 1
+    return "numbers" if enough else "text"
+
+
+def _is_whole(column: Column) -> bool:
+    return not Shapes(column.sample).where(has_decimals).any()
+
+
+def _counted(table: Table, column: Column, dated: bool, options: Options) -> str | None:
+    """The order in which numbers are dates, if their header or their even steps show it."""
+    named = names_dates(column.header) or date_part(column.header) == "year"
+    # A DataFrame's integer labels are no dates, unless they spell one.
+    leading = not dated and column.place < (0 if table.line is None else 3)
+    if not (named or (leading and ticker_rank(column.header) is None)):
+        return None
+    for order, (local, _) in date_readings(column.sample, options).items():
+        if np.isnat(local).mean() > 0.5 or (dated and order not in ("epoch", "ymd")):
             continue
-        # A merged cell is saved once, at its left end.
-        other = list(itertools.accumulate(cells, lambda left, cell: cell or left, initial=""))[1:]
-        if len({(names[k], other[k]) for k in places}) == len(places) and other[places[-1]]:
-            known = [
-                sum(heading(r[k]).role != Role.UNKNOWN for k in places) for r in (names, other)
-            ]
-            return (names, other) if known[0] >= known[1] else (other, names)
-    return names, [""] * len(names)
+        possible = table.line is not None or order == "ymd"
+        if named or (possible and _steady(gaps_in_days(local), order)):
+            return order
+    return None
 
 
-def choose_columns(layout: Layout, columns: list[Column], options: Options) -> dict[str, Column]:
-    """The columns to read, by the name of their series."""
-    chosen = [c for c in columns if any(map(c.answers_to, options.column))]
-    if not chosen:
-        chosen = _by_role(layout, _with_roles_for(options, layout, columns))
-    labels, stem = Counter(column.label for column in columns), tidy(layout.grid.path.stem)
-    closes = all(column.role <= Role.LAST for column in chosen)
-    names = [_name(c, stem, len(chosen) == 1, closes or labels[c.label] > 1) for c in chosen]
-    if len(set(names)) < len(names):
-        names = [column.title for column in chosen]
-    if not chosen or len(set(names)) < len(names):
-        raise ambiguous(layout, columns)
-    return dict(zip(names, chosen, strict=True))
+def _steady(steps: Floats, order: str) -> bool:
+    if not steps.any():
+        return False
+    one_way = max((steps >= 0).mean(), (steps <= 0).mean())
+    usual = np.quantile(abs(steps[steps != 0]), 0.5, method="lower")
+    # Dates more than a day apart are whole days apart, and rising prices are not.
+    even = usual <= 1 or usual in (range(367) if order != "serial" else range(93))
+    return bool(one_way >= 0.9 and even)
 
 
-def ambiguous(layout: Layout, columns: list[Column]) -> InputError:
-    row = layout.rows[0] if layout.header is None else layout.header
-    if not columns:
-        return layout.grid.error(row, "no column has both a header and numbers.")
-    listed = ", ".join(
-        f"{c.place + 1} ({c.header or tidy(layout.sample(c.place)[0])})" for c in columns[:12]
-    )
-    return layout.grid.error(
-        row,
-        f"the price column is ambiguous; it could be {listed}. "
-        f"Give its name or number with {remedy('column')}.",
-    )
-
-
-def _with_roles_for(options: Options, layout: Layout, columns: list[Column]) -> list[Column]:
-    columns = [column for column in columns if column.role != Role.SIZE or options.kind == "bits"]
-    if options.kind == "prices":
-        return [column for column in columns if _may_be_prices(layout, column)]
-    if options.kind == "rates":
-        return [c._replace(role=Role.VALUE) if c.role == Role.CHANGE else c for c in columns]
-    if options.kind == "bits" or not any(c.role in (Role.CHANGE, Role.CLOSE) for c in columns):
-        # Portfolios are called High, Low and Value too.
-        return [c._replace(role=Role.UNKNOWN, label=c.title) for c in columns]
-    return [c._replace(role=Role.ADJUSTED) if c.role == Role.CHANGE else c for c in columns]
-
-
-def _may_be_prices(layout: Layout, column: Column) -> bool:
-    """Percentages are not, nor is a whole number that never changes, such as a multiplier."""
-    cells = set(layout.sample(column.place))
-    fixed = len(cells) == 1 and len(layout.rows) > 5 and min(cells).isdecimal()
-    return not (fixed and column.role == Role.UNKNOWN) and "%" not in "".join(cells)
-
-
-def _by_role(layout: Layout, columns: list[Column]) -> list[Column]:
-    bare = [column.role for column in columns if not column.label]
-    if min(bare, default=Role.OTHER) <= Role.PRICE or bare.count(Role.SIDE) >= 2:
-        return [_price_among(layout, columns)]
-    groups = defaultdict(list)
-    for column in columns:
-        # Columns with no header are each a series.
-        groups[fold(column.label) if column.header else column.place].append(column)
-    quoted = [group for group in groups.values() if [c.role for c in group].count(Role.SIDE) >= 2]
-    if quoted:
-        priced = [g for g in groups.values() if g in quoted or min(c.role for c in g) <= Role.VALUE]
-        return [_price_among(layout, group) for group in priced]
-    chosen = [
-        group[0] if len(group) == 1 else _price_among(layout, group)
-        for key, group in groups.items()
-        if key != "" or min(column.role for column in group) <= Role.SIDE
-    ]
-    if close := _close_of_bars(layout, chosen):
-        return [close]
-    unnamed = [column.place for column in chosen if not column.header]
-    if layout.dates and mixes_whole_numbers(layout, unnamed):
-        raise ambiguous(layout, chosen)
-    return chosen
-
-
-def _price_among(layout: Layout, columns: list[Column]) -> Column:
-    """The one price among the columns of one series."""
-
-    def rank(column: Column) -> tuple[bool, bool, Role, bool]:
-        empty = all(map(is_missing, layout.sample(column.place)))
-        return column.role > Role.VALUE, empty, column.role, bool(column.label)
-
-    best, *others = sorted(columns, key=rank)
-    sides = any(column.role == Role.SIDE for column in columns)
-    if rank(best) not in map(rank, others) and (best.role <= Role.VALUE or not sides):
-        return best
-    if best.role > Role.VALUE and (close := _close_of_bars(layout, columns)):
-        return close
-    raise ambiguous(layout, [column for column in columns if column.role <= Role.SIDE] or columns)
-
-
-def _close_of_bars(layout: Layout, columns: list[Column]) -> Column | None:
-    places = possible_closes(layout, [column.place for column in columns])
-    closes = [column for column in columns if column.place in places]
-    if len(closes) > 1:
-        raise ambiguous(layout, closes)
-    return closes[0]._replace(label="", role=Role.CLOSE) if closes else None
-
-
-def _name(column: Column, stem: str, alone: bool, by_label: bool) -> str:
-    """A series that the file does not name, as under "Close" or "Price (USD)", takes the file's."""
-    if column.owner:
-        return column.owner
-    if alone and column.role != Role.UNKNOWN and (not column.label or "(" in column.header):
-        return stem
-    if not column.header:
-        return stem if alone else f"{stem} {column.place + 1}"
-    return column.label if column.label and by_label else column.header
+def _counts_rows(column: Column, first: bool) -> bool:
+    name = fold(column.header)
+    labelled = column.place == 0 and name in ("", "unnamed: 0")
+    if not (labelled or _COUNTER.search(name) or (first and column.place == 0)):
+        return False
+    cells = column.sample[~Shapes(column.sample).where(is_missing)]
+    if not all(cell.isdecimal() and len(cell) < 10 for cell in cells) or len(set(cells)) < 3:
+        return False
+    steps = np.diff(cells.astype(np.int64))
+    return bool(np.median(abs(steps)) == 1 or (labelled and (steps > 0).all()))

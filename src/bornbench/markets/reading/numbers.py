@@ -2,24 +2,22 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from bornbench.core.errors import InputError
-from bornbench.core.values import Bits, Floats, Ints
-from bornbench.markets.reading.grid import Cells, Texts
+from bornbench.core.values import Floats, Ints
+from bornbench.markets.reading.cells import LONGEST, Shapes, Texts, is_missing
 from bornbench.markets.reading.options import DECIMAL_MARKS
-from bornbench.markets.reading.shapes import Shaped, whole_numbers
 
 _MINUS = "\N{MINUS SIGN}\N{EN DASH}-"
-_UNIT = (
-    r"[A-Z]{0,3}[$£¥\u20a0-\u20c0]|[A-Z]{3}(?!0+$)|(?:kr|Fr|Rs|руб)\.?|zł|Kč|Ft|TL|GBp|[Rp%円元원]"  # noqa: RUF001
-)
+_UNIT = r"[A-Z]{0,3}[$£¥\u20a0-\u20c0]|[A-Z]{3}|(?:kr|Fr|Rs|руб)\.?|zł|Kč|Ft|TL|GBp|[Rp%円元원]"  # noqa: RUF001
+# Letters and then only digits, as in NAS100 and p0, are a name.
 _NUMBER = re.compile(
-    rf"""[\s='"(+{_MINUS}]*+ (?P<before>{_UNIT})? [\s(+{_MINUS}]*+
-    (?P<digits>[.,]?0(?:[0.,'\u2019]|\s(?=0))*+) (?P<exponent>[eE][-+]?0+)?
+    rf"""(?![A-Za-z]+0+$) [\s='"(+{_MINUS}]*+ (?P<before>{_UNIT})? [\s(+{_MINUS}]*+
+    (?P<body>(?P<digits>[.,]?0(?:[0.,'\u2019]|\s(?=0))*+) (?P<exponent>[eE][-+]?0+)?)
     \s*+ (?P<after>{_UNIT})? [\s"){_MINUS}]*+""",
     re.VERBOSE,
 )
@@ -27,21 +25,12 @@ _WELL_GROUPED = {
     mark: re.compile(rf"(0*|0{{1,3}}(?P<group>[^0{mark}])(0{{2,3}}(?P=group))*000)([{mark}]0*)?")
     for mark in DECIMAL_MARKS
 }
-_MISSING = re.compile(
-    r"[\W_]*|#[^\W\d].*|<?n[./]?[acd]\.?>?|nan|nat|null|nil|none|missing|k\.? ?a\.?|s/[cd]"
-    r"|(bank |market )?(holiday|closed)|no (data|value.*)|not available|\\N",
-    re.IGNORECASE,
-)
-
-
-def is_missing(text: str) -> bool:
-    return _MISSING.fullmatch(text.strip()) is not None
+_CRSP_CODES = ("B", "C")  # No price on the day, and none before it.
 
 
 class Spelling(NamedTuple):
     marks: frozenset[str]  # The decimal marks under which it is a number.
-    digits: range
-    exponent: range
+    body: slice  # The digits and the exponent.
     negative: bool
     unit: str
 
@@ -53,17 +42,22 @@ def number_spelling(shape: str) -> Spelling | None:
     >>> sorted(number_spelling("0,000").marks), sorted(number_spelling("$0,000.0").marks)
     ([',', '.'], ['.'])
     """
-    if (match := _NUMBER.fullmatch(shape)) is None:
+    if len(shape) > LONGEST or (match := _NUMBER.fullmatch(shape)) is None:
         return None
-    readings = {mark: form.fullmatch(match["digits"]) for mark, form in _WELL_GROUPED.items()}
-    marks = {
-        m for m, read in readings.items() if read and not (read["group"] and match["exponent"])
-    }
-    digits, exponent = range(*match.span("digits")), range(*match.span("exponent"))
-    around = shape[: digits.start] + shape[max(digits.stop, exponent.stop) :]
-    negative = any(sign in around for sign in _MINUS + "(")
-    unit = match["before"] or match["after"] or ""
-    return Spelling(frozenset(marks), digits, exponent, negative, unit) if marks else None
+    forms = {mark: form.fullmatch(match["digits"]) for mark, form in _WELL_GROUPED.items()}
+    marks = {m for m, form in forms.items() if form and not (form["group"] and match["exponent"])}
+    negative = any(sign in shape.replace(match["body"], "") for sign in _MINUS + "(")
+    body, unit = slice(*match.span("body")), match["before"] or match["after"] or ""
+    return Spelling(frozenset(marks), body, negative, unit) if marks else None
+
+
+def is_number(shape: str) -> bool:
+    """Also a string of bits with spaces between them."""
+    return number_spelling(shape) is not None or set(shape) == {"0", " "}
+
+
+def has_decimals(shape: str) -> bool:
+    return ("0.0" in shape or "0,0" in shape) and number_spelling(shape) is not None
 
 
 class Numbers:
@@ -72,64 +66,36 @@ class Numbers:
     `complain(row, problem)` makes the error for a cell that does not fit.
     """
 
-    def __init__(self, cells: Cells | Texts, complain: Callable[[int, str], InputError]) -> None:
-        self.marks = frozenset(DECIMAL_MARKS)
-        self.unit = ""
+    def __init__(self, cells: Texts, complain: Callable[[int, str], InputError]) -> None:
+        self.marks, self.unit = frozenset(DECIMAL_MARKS), ""
         self.doubtful: int | None = None  # A row whose value depends on the mark.
-        self._size = len(cells)
-        self._groups: list[tuple[str, Spelling, Ints, Bits]] = []
-        for shape, rows, characters in Shaped(cells).groups():
-            if is_missing(shape):
+        self._cells = cells
+        self._groups: list[tuple[Ints, str, Spelling]] = []
+        for shape, rows in Shapes(cells).groups():
+            if is_missing(shape) or shape in _CRSP_CODES:
                 continue
             if (spelling := number_spelling(shape)) is None:
                 raise complain(rows[0], "is not a number. Correct it, or leave the cell empty.")
-            self.marks &= _fitting_marks(shape, spelling, characters)
+            used = set(shape[spelling.body]) & set(DECIMAL_MARKS)
+            # 0.123 is no count of thousands.
+            small = len(spelling.marks) > 1 and min(cells[rows])[spelling.body.start] == "0"
+            self.marks &= used if used and small else spelling.marks
             if not self.marks:
                 raise complain(rows[0], "has another decimal mark than the rows above. Use one.")
             if spelling.unit and self.unit not in ("", spelling.unit):
                 raise complain(rows[0], f"is not in {self.unit}, as the rows above are.")
-            if self.doubtful is None and any(shape[k] in DECIMAL_MARKS for k in spelling.digits):
+            if self.doubtful is None and used:
                 self.doubtful = rows[0]
             self.unit = self.unit or spelling.unit
-            self._groups.append((shape, spelling, rows, characters))
+            self._groups.append((rows, shape, spelling))
 
     def values(self, mark: str) -> Floats:
         """Each cell's value, and NaN where it is missing."""
-        values = np.full(self._size, np.nan)
-        for shape, spelling, rows, characters in self._groups:
-            size = _magnitudes(shape, spelling, characters, mark)
-            values[rows] = -size if spelling.negative else size
+        values = np.full(len(self._cells), np.nan)
+        for rows, shape, (_, body, negative, _) in self._groups:
+            plainer = {ord(c): "." if c == mark else None for c in set(shape[body]) - set("0eE+-")}
+            cells: Iterable[str] = self._cells[rows]
+            if shape[body].translate(plainer) != shape:
+                cells = (cell[body].translate(plainer) for cell in cells)
+            values[rows] = np.fromiter(map(float, cells), np.float64) * (-1 if negative else 1)
         return values
-
-
-def _fitting_marks(shape: str, spelling: Spelling, characters: Bits) -> frozenset[str]:
-    used = {shape[k] for k in spelling.digits} & spelling.marks
-    # 0.123 is no count of thousands.
-    if used and (characters[:, spelling.digits.start] == ord("0")).any():
-        return frozenset(used)
-    return spelling.marks
-
-
-def _magnitudes(shape: str, spelling: Spelling, characters: Bits, mark: str) -> Floats:
-    digits = [k for k in spelling.digits if shape[k] == "0"]
-    point = shape.find(mark, spelling.digits.start, spelling.digits.stop)
-    decimals = sum(k > point for k in digits) if point >= 0 else 0
-    if len(digits) <= 15 and not spelling.exponent:
-        # Both sides are exact, so the quotient is the nearest float.
-        return whole_numbers(characters[:, digits]) / float(10**decimals)
-    if len(digits) <= 18 and decimals >= 3 and not spelling.exponent:
-        return _nearest_floats(whole_numbers(characters[:, digits]), decimals)
-    plain = np.insert(
-        characters[:, [*digits, *spelling.exponent]], len(digits) - decimals, ord("."), 1
-    )
-    with np.errstate(over="ignore"):
-        return np.ascontiguousarray(plain).view(f"S{plain.shape[1]}")[:, 0].astype(np.float64)
-
-
-def _nearest_floats(wholes: Ints, decimals: int) -> Floats:
-    """wholes / 10^decimals for more digits than a float holds, three times faster than parsing."""
-    fraction, power = np.frexp(wholes / float(10**decimals))
-    guess = (fraction * 2**53).astype(np.int64)
-    # The remainder is small, so it is right although both terms overflow.
-    remainder = (wholes << (53 - decimals - power)) - guess * 5**decimals
-    return np.asarray(np.ldexp(guess + remainder / 5**decimals, power - 53))

@@ -9,6 +9,7 @@ import unicodedata
 from typing import NamedTuple
 
 
+@functools.lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """Text without case, accents or outer punctuation.
 
@@ -22,6 +23,12 @@ def fold(text: str) -> str:
 def tidy(text: str) -> str:
     """A name with one spelling for each accent and single spaces."""
     return " ".join(unicodedata.normalize("NFKC", text).replace("\ufeff", "").split())
+
+
+def answers_to(name: object, wanted: str) -> bool:
+    """A series is known by its name in any case, and by the code that ends a long description."""
+    whole = fold(str(name))
+    return fold(wanted) in (whole, *whole.split()[3:][-1:]) and wanted != "*"
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -38,31 +45,33 @@ class Role(enum.IntEnum):
     PRICE = 4
     VALUE = 5  # A word for the price that may also name a series: value, rate or mid.
     UNKNOWN = 6
-    SIDE = 7  # A price, but not the day's: open, high, low, bid or ask.
-    CHANGE = 8
-    OTHER = 9
-    SIZE = 10  # Never a price, whatever else the header says.
+    SIDE = 7  # A price, but not the day's: open, bid or ask.
+    EXTREME = 8  # High and low, which portfolios are called too.
+    CHANGE = 9
+    OTHER = 10
+    SIZE = 11
 
 
 # A header of several words has the first of these roles that any of its words has.
 _ROLE_WORDS = {
-    Role.SIZE: """volume volumen volumi umsatz wolumen hacim объём 成交量 成交额 出来高 거래량
-        turnover tickvol qty quantity trades outstanding openint marketcap""",
+    Role.EXTREME: """high low max máximo máxima massimo haut hoch höchst tageshoch hoog najwyższy
+        yüksek ylin макс 最高 最高价 高値 고가 min mínimo mínima minimo bas tief tiefst tagestief
+        laag najniższy düşük alin мин 最低 最低价 安値 저가""",
+    Role.SIZE: """volume volumen volumi umsatz wolumen hacim vaihto объём 成交量 成交额 出来高
+        거래량 turnover tickvol qty quantity trades outstanding marketcap assets""",
     Role.CHANGE: """% change chg pct percent return returns ret var variation variación variação
         variazione veränderung diff zmiana fark изм 涨跌幅 前日比""",
-    Role.OTHER: """vol stück stücke shares assets interest oi dividend dividends div split splits
-        coefficient factor gains prev previous vortag spread count year quarter month day week
-        weekday unix unnamed""",
-    Role.SIDE: """open opening high low bid ask offer average avg vwap apertura abertura ouverture
-        ouv eröffnung eröffn erster otwarcie açılış откр 开盘 开盘价 始値 시가 max máximo máxima
-        massimo haut hoch höchst tageshoch hoog najwyższy yüksek макс 最高 最高价 高値 고가 min
-        mínimo mínima minimo bas tief tiefst tagestief laag najniższy düşük мин 最低 最低价 安値
-        저가 geld brief compra venda venta""",
+    Role.OTHER: """vol stück stücke shares oi openint dividend dividends div split splits factor
+        coefficient gains prev previous vortag spread count year quarter month day week weekday
+        unadj unadjusted retx shrout cfacpr decimals multiplier mult ignore""",
+    Role.SIDE: """open opening bid ask offer average avg vwap apertura abertura ouverture ouv avaus
+        eröffnung eröffn erster otwarcie açılış откр 开盘 开盘价 始値 시가 geld brief compra venda
+        venta bidlo askhi openprc""",
     Role.ADJUSTED: """adj adjusted adjclose adjustedclose closeadj ajustado ajustada ajusté ajustée
         bereinigt bereinigter aggiustata rettificata 調整後終値""",
     Role.CLOSE: """close closing closeprice cierre fechamento fecho clôture fermeture schluss
         schlusskurs chiusura slot slotkoers zamknięcie kapanış stängning slutkurs закрытие закр 收盘
-        收盘价 收盤 收盤價 終値 종가""",
+        päätös 收盘价 收盤 收盤價 終値 종가""",
     Role.SETTLED: "settle settlement",
     Role.LAST: "last ltp último dernier zuletzt letzter laatste ostatnio senaste şimdi terakhir",
     Role.PRICE: """price prc nav precio preço prezzo prix preis prijs kurs koers cours cena
@@ -71,11 +80,15 @@ _ROLE_WORDS = {
 }
 _ROLES = {word: role for role, words in _ROLE_WORDS.items() for word in _words(words)}
 _FILLERS = _words("px daily traded trade total net stock capital market of de du di plus tick")
+_FILLERS += _words("amount ratio ex unit")
 _RESPELLINGS = {
     r"^\d+[a-z]?\. |(?<=[a-z])\.\d\d?$": "",  # Numbering, as in "4. close" and "Close.1".
     r"(market|mkt)[ _]?cap": "marketcap",
     r"obs[ _]?value": "price",
     r"\bno[nt][ _-]adj": "unadj",
+    r"\b(total|net|gross) return": "index",  # Beside a price index, it is another series.
+    r"52[ -]?w(ee)?k?\b( [hl]$)?": "prev",
+    r"\bopen[ _]int(erest)?": "openint",
     r"(split|div)\w*[ _-](?=adj)": "",
 }
 
@@ -88,7 +101,11 @@ _DATE_WORDS = _words(
     """date dates datetime timestamp time day month period unix epoch ts dt datum fecha data dato
     tarih tanggal zeit tag jour día дата 日期 日付 날짜 일자"""
 )
-_OTHER_DATES = "expir|matur|settle|deliver|issue|list|updat|publi|realtime"
+_DATE_PARTS = {
+    "year": _words("year yr yyyy jahr année año ano anno 年"),
+    "month": _words("month mo mm monat mois mes mese 月"),
+    "day": _words("day dd tag jour día giorno 日"),
+}
 
 _MONTH_NAMES = (
     "january januar jänner janvier enero janeiro gennaio januari styczeń stycznia ocak января",
@@ -136,9 +153,9 @@ def names_dates(header: str) -> bool:
     return any(fold(word) in _DATE_WORDS for word in (words if len(words) < 3 else words[-1:]))
 
 
-def date_rank(header: str) -> tuple[bool, bool]:
-    """Of several columns of dates, the one with the lowest rank holds the day of the price."""
-    return fold(header) != "date", bool(re.search(_OTHER_DATES, fold(header)))
+def date_part(header: str) -> str | None:
+    """Whether a header says "year", "month" or "day", and nothing else."""
+    return next((part for part, words in _DATE_PARTS.items() if fold(header) in words), None)
 
 
 def ticker_rank(header: str) -> int | None:
@@ -154,6 +171,7 @@ class Heading(NamedTuple):
     label: str  # What is left of the header without the words for its role.
 
 
+@functools.lru_cache(maxsize=4096)
 def heading(header: str) -> Heading:
     """Split a header into what the column holds and whose it is.
 
@@ -177,3 +195,12 @@ def heading(header: str) -> Heading:
     known = {word for word in plain if fold(word) in _ROLES or fold(word) in _FILLERS}
     label = WORD.sub(lambda word: "" if word[0] in known else word[0], text)
     return Heading(role, tidy(re.sub(r"^[^\w^]+|[\W_]+$|^_+", "", label)))
+
+
+def fields_and_owners(one: list[str], other: list[str]) -> list[tuple[str, str]]:
+    """Two header rows may share the work: one says Close or Open, and the other whose."""
+    roles = [[role for role, label in map(heading, row) if not label] for row in (one, other)]
+    known = [(min(bare, default=Role.SIZE) <= Role.LAST, len(bare)) for bare in roles]
+    rows = (one, other) if known[0] >= known[1] else (other, one)
+    # A column with one name alone, such as that of the dates, has no owner.
+    return [(field or owner, field and owner) for field, owner in zip(*rows, strict=True)]

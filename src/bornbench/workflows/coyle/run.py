@@ -16,7 +16,7 @@ from bornbench.workflows.coyle.trials import CANDIDATES, Trials
 
 
 def reproduce_coyle(
-    out: PathLike, force: bool, *, quick: bool, seed: int, **where: Any
+    out: PathLike, *, quick: bool, seed: int, force: bool = False, **where: Any
 ) -> list[Claim]:
     """Tune the RBMs, train everything and write the page. `where` goes to `study`."""
     effort, prices = plan.QUICK if quick else plan.FULL, fx_prices()

@@ -23,9 +23,10 @@ from bornbench.generators.contenders import (
 )
 from bornbench.losses.distance import distance
 from bornbench.losses.kl import Kl
-from bornbench.markets.frames import Tabular, format_date
+from bornbench.markets.frames import Tabular
 from bornbench.markets.instances import checked_levels, checked_sizes, draw_universes, stock_pool
 from bornbench.markets.markowitz import markowitz_target
+from bornbench.markets.quotes import format_date
 from bornbench.markets.sp500 import sp500_prices
 from bornbench.metrics.generalisation import generalisation
 from bornbench.studies.study import study
@@ -83,10 +84,11 @@ def draw_benchmark(
     seed: int,
     start: str | None = None,
     end: str | None = None,
+    jumps: str = "refuse",
 ) -> Benchmark:
     require_count("repeats", repeats)
     key = root_key(seed)
-    pool = stock_pool(sp500_prices() if prices is None else prices, start, end)
+    pool = stock_pool(sp500_prices() if prices is None else prices, start, end, jumps)
     sizes, levels = checked_sizes(sizes, pool), checked_levels(levels, pool)
     drawn = {
         size: draw_universes(pool.returns, size, levels, universes, branch(key, f"stocks {size}"))

@@ -45,6 +45,7 @@ def portfolio(
     repeats: int = 11,
     start: str | None = None,
     end: str | None = None,
+    jumps: str = "refuse",
     optimizer: str = "lbfgs",
     ansatz: str = "ion-trap",
     training: str = "pcd",
@@ -62,7 +63,8 @@ def portfolio(
     The result is a DataFrame with a row for each number of `assets` and each `model`. A lower `kl`
     is better. Its `.verdicts` say who won, and `.instances` and `.runs` hold the details.
 
-    `prices` are by default `sp500_prices()`, and `start` and `end` choose their days. An instance
+    `prices` are by default `sp500_prices()`, and `start` and `end` choose their days. `jumps`
+    is as in `log_returns`. An instance
     is one of `universes` random sets of stocks, of one of the `sizes`, at one of the return
     `levels`. `contenders` maps names to your own functions of (target, seed), which join the
     built-in `models`. `optimizer` and `ansatz` go to `portfolio_born`, and `training`, `sweeps`
@@ -78,7 +80,7 @@ def portfolio(
     born = partial(portfolio_born, optimizer=optimizer, ansatz=ansatz)
     rbm = partial(portfolio_rbm, training=training, sweeps=sweeps, steps=steps)
     field = entered(models, contenders, born, rbm)
-    benchmark = draw_benchmark(prices, sizes, levels, universes, repeats, seed, start, end)
+    benchmark = draw_benchmark(prices, sizes, levels, universes, repeats, seed, start, end, jumps)
     if out is not None:
         page_path(out, page.page_files(out), force)
 
@@ -100,6 +102,7 @@ def few_samples(
     levels: Sequence[float] | None = None,
     universes: int = 5,
     repeats: int = 3,
+    jumps: str = "refuse",
     seed: int = 0,
     workers: int | None = None,
     store: PathLike | None = None,
@@ -114,7 +117,7 @@ def few_samples(
     for count in (counts := distinct("rows", rows)):
         require_count("rows", count)
     field = entered(models, contenders, portfolio_born, portfolio_rbm)
-    benchmark = draw_benchmark(prices, sizes, levels, universes, repeats, seed)
+    benchmark = draw_benchmark(prices, sizes, levels, universes, repeats, seed, jumps=jumps)
     require_sample_size(max(queries, *counts), max(benchmark.universes))
     variants = [{"rows": count, "queries": queries} for count in counts]
     runs = benchmark.run(field, variants, workers=workers, store=store, scheduler=scheduler)
