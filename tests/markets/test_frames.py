@@ -31,6 +31,13 @@ LAYOUTS = {
     "day first": lambda bars: labelled(bars, "%d.%m.%y"),
     "dates as a column of text": lambda bars: labelled(bars, "%d %b %Y").reset_index(),
     "dates as numbers": lambda bars: labelled(bars, "%Y%m%d").rename(index=int).reset_index(),
+    "numbers under any name": lambda bars: (
+        labelled(bars, "%Y%m%d").rename(index=int).reset_index(names="caldt")
+    ),
+    "Unix time as labels": lambda bars: labelled(bars, "%F").rename(
+        index=lambda day: pd.Timestamp(day).value // 10**9
+    ),
+    "a flag": lambda bars: labelled(bars, "%F").assign(Repaired=False),
     "numbers as text": lambda bars: labelled(bars, "%F").map("${:,.2f}".format),
     "nullable": lambda bars: labelled(bars, "%F").convert_dtypes(),
 }
@@ -54,6 +61,18 @@ def test_one_series_of_bars(prices, bars):
     assert list(bb.log_returns(bars(prices["HD"]))) == ["Close"]
     chosen = bb.read_prices(bars(prices["HD"]), column=["Open", "Close"])
     assert list(bb.log_returns(chosen)) == ["Open", "Close"]
+
+
+def test_sectors_over_tickers(walk):
+    frame = pd.concat({"Tech": walk(9, ["AAPL"]), "Oil": walk(9, ["XOM"])}, axis=1)
+    assert list(bb.log_returns(frame)) == ["AAPL", "XOM"]
+
+
+def test_a_column_of_times_beside_typed_dates():
+    frame = pd.DataFrame(
+        {"Date": pd.Timestamp("2024-01-15"), "Time": ["11:00", "10:00"], "A": [3, 2]}
+    )
+    assert bb.simple_returns(frame)["A"].to_dict() == {pd.Timestamp("2024-01-15 11:00"): 0.5}
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,49 @@ def test_midnights_in_utc(save, walk, zone):
         assert_twins(bb.read_prices(*files), 30)
 
 
+def test_midnights_in_utc_with_a_weekend_session_or_once_a_month(save, walk):
+    festive = pd.bdate_range("2021-03-08", periods=30).union([pd.Timestamp("2021-03-21")])
+    for dates in (festive, pd.date_range("2021", periods=30, freq="MS")):
+        in_utc = walk(dates).tz_localize("Asia/Kolkata").tz_convert("UTC")
+        assert_twins(bb.read_prices(save("a.csv", in_utc), save("b.csv", walk(dates))), len(dates))
+
+
+def test_late_times_on_all_seven_days_are_refused(save, walk):
+    prices = walk(pd.date_range("2021-03-08", periods=30))
+    with pytest.raises(bb.InputError, match="without times"):
+        bb.read_prices(save("a.csv", prices.shift(-1, freq="h")), save("b.csv", prices))
+
+
+def test_hours_with_and_without_an_offset_are_refused(save, walk):
+    hourly = walk(session(5))
+    with pytest.raises(bb.InputError, match="no offset"):
+        bb.read_prices(save("a.csv", hourly), save("b.csv", hourly.tz_localize("Europe/Berlin")))
+
+
+def test_a_month_with_a_hole_in_its_returns_has_none(save, walk):
+    returns = bb.log_returns(walk(pd.bdate_range("2020-12-31", "2021-04-30")))
+    save("a.csv", returns.drop(returns["2021-03-11":"2021-03-16"].index))
+    assert list(bb.read_prices("a.csv", kind="log-returns", period="month").index.month) == [
+        1,
+        2,
+        4,
+    ]
+
+
+def test_given_returns_that_are_monthly_at_first(save, walk):
+    prices = walk(400)
+    returns = np.log(pd.concat([prices[:315:21], prices[315:]])).diff()[1:]
+    kept = bb.read_market(save("a.csv", returns), kind="log-returns").returns
+    np.testing.assert_allclose(kept, bb.log_returns(prices[315:]), atol=1e-12)
+
+
+def test_paths_start_at_the_last_price_although_its_return_is_dropped(save, walk):
+    prices = walk(80)
+    prices[-1:] /= 4
+    market = bb.read_market(save("a.csv", prices), jumps="drop")
+    assert bb.train_model(market, model="gaussian-copula").model.start == [prices["A"].iloc[-1]]
+
+
 def test_a_late_close_keeps_its_day(save, walk):
     prices = walk(30)
     files = save("a.csv", prices), save("b.csv", prices.shift(22, freq="h").tz_localize("UTC"))

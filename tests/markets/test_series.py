@@ -46,6 +46,12 @@ def test_a_date_in_the_title_makes_no_price_a_date(save, walk, title, start):
         "3 Month,3 Year",
         "1 Week,1 Month,1 Year,10 Year",
         "Index,Spread",
+        "Real Assets,Equities",
+        "Price Return,Total Return",
+        "Close,VIX,Spread",
+        "Gold Price,Gold Shares,Silver",
+        "SPY,HIGH,NAV,DAY",
+        "aapl,low,nav",
     ],
 )
 def test_headers_that_only_sound_like_a_bar(save, walk, header):
@@ -61,12 +67,49 @@ def test_headers_that_only_sound_like_a_bar(save, walk, header):
         "Open,High,Low,Volume,Dividends,Stock Splits,Capital Gains",
         "Open,High,Low,VWAP,Prev. Close,52W H,No. of Trades,Open Interest",
         "Volume,Quote asset volume,Taker buy base asset volume,Ignore",
-        "7. dividend amount,8. split coefficient",
+        "Open,High,Low,7. dividend amount,8. split coefficient",
+        "Open,High,Low,Amount,volumeto,transactions,barCount,divCash,No.of Shares,%Deliverble",
+        "VOL",
     ],
 )
 def test_the_other_fields_of_a_bar_are_left_out(save, walk, others):
     prices = walk(30, ["Close", *others.split(",")])
     assert_reads(bb.read_prices(save("a.csv", prices)), prices["Close"])
+
+
+def test_whole_numbers_that_are_prices(save):
+    days = pd.bdate_range("2024-01-15", periods=5, name="Date")
+    prices = pd.DataFrame({"A": [21, 22, 21, 20, 21], "Stock": [150, 153, 151, 157, 152]}, days)
+    for source in (prices, save("a.csv", prices.assign(Year=2024, Week=3))):
+        assert_reads(bb.read_prices(source), prices)
+
+
+def test_an_expiry_dates_no_series(save, walk):
+    prices = walk(20, ["Spot", "Future"])
+    table = prices.assign(Expiry=prices.index + pd.Timedelta(days=2))[["Spot", "Expiry", "Future"]]
+    assert_reads(bb.read_prices(save("a.csv", table)), prices)
+
+
+def test_a_long_table_with_an_indicator(save, walk):
+    prices = walk(20, "XY")
+    long = prices.melt(var_name="Ticker", value_name="Close", ignore_index=False).assign(RSI=50.5)
+    assert_reads(bb.read_prices(save("a.csv", long)), prices)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "message"),
+    [(["73 3/4", "74 1/8"], "prices", "not a number"), (["1.50%", "0.015"], "returns", "not in %")],
+)
+def test_numbers_that_could_mislead(save, cells, kind, message):
+    save("a.csv", "Date,A,B", *(f"2024-01-1{k},0.5,{cell}" for k, cell in enumerate(cells)))
+    with pytest.raises(bb.InputError, match=message):
+        bb.read_prices("a.csv", kind=kind)
+
+
+def test_a_date_that_breaks_the_given_format(save):
+    save("a.csv", "Date,A", "01/10/2024,1", "01/11/2024,2", "01/13/2024,3")
+    with pytest.raises(bb.InputError, match="line 4"):
+        bb.read_prices("a.csv", date_format="%d/%m/%Y")
 
 
 def test_a_column_beside_a_bar_is_a_series(save, walk, bars):
@@ -162,6 +205,7 @@ DAYS = pd.bdate_range("2024-01-22", periods=30)
         ("Date", HOURS, "{:%d/%m/%Y %I %p}".format, None),
         ("Year,Month,Day", DAYS, lambda d: f"{d.year},{d.month},{d.day}", None),
         ("Tag,Monat,Jahr", DAYS, "{:%d,%b,%Y}".format, None),
+        ("Year,Month,Day,Hour", HOURS, "{:%Y,%m,%d,%H}".format, None),
         ("year,month", MONTHS, "{:%Y,%m}".format, None),
         ("Year", pd.date_range("1990", periods=9, freq="YS"), "{:%Y}".format, None),
         ("Date", DAYS, "{:%d%m%Y}".format, "%d%m%Y"),

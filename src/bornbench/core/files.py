@@ -30,6 +30,10 @@ def user_path(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for a name like ~old.csv.)
 
 
+def real_path(path: PathLike) -> Path:
+    return Path(os.path.realpath(user_path(path)))  # `resolve` raises on a loop of links.
+
+
 def is_stream(path: PathLike) -> bool:
     """Whether the path is a pipe, a device, or a name for a file that the shell has opened."""
     given = user_path(path).absolute()
@@ -47,7 +51,7 @@ def replacing(path: PathLike, mark: str | None = None) -> Iterator[IO[bytes]]:
             yield stream
         return
     require_writable(path)
-    final = user_path(path).resolve()
+    final = real_path(path)
     scratch = final.with_name(f".{uuid.uuid4().hex}{final.suffix}")
     mode = 0o600 if final.exists() else 0o666
     try:
@@ -102,7 +106,7 @@ def require_writable(path: PathLike) -> None:
 
 def protect_inputs(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
     """Refuse an output that is one of the inputs, under any name or link."""
-    existing = [user_path(output).resolve() for output in outputs if output is not None]
+    existing = [real_path(output) for output in outputs if output is not None]
     for given in map(user_path, inputs):
         for output in existing:
             if given.is_file() and output.exists() and output.samefile(given):

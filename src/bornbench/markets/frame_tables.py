@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from bornbench.core.errors import InputError, UnsupportedError
 from bornbench.markets.reading.grid import as_text, opening, require_size
 from bornbench.markets.reading.table import Column, Table
-from bornbench.markets.reading.words import fields_and_owners, tidy
+from bornbench.markets.reading.words import Role, fields_and_owners, heading, tidy
+
+# In a frame's attrs, it says that the reader has chosen the columns, so none is a bar's field.
+CHOSEN = "columns_chosen"
 
 
 def parquet_frame(path: Path) -> pd.DataFrame:
@@ -53,8 +56,11 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
     """The table of the file that the frame would be saved to, with its numbers and dates typed."""
     levels = [frame.columns.get_level_values(k) for k in range(frame.columns.nlevels)]
     rows = [[tidy(str(label)) for label in level] for level in levels]
-    if len(rows) == 1:
-        names = [(header, "") for header in rows[0]]
+    distinct = len(set(rows[-1])) == len(rows[-1])
+    if len(rows) == 1 or (
+        distinct and all(heading(n).role == Role.UNKNOWN for row in rows for n in row)
+    ):
+        names = [(header, "") for header in rows[-1]]
     else:
         names = fields_and_owners(
             rows[-1], [tidy(" ".join(n)) for n in zip(*rows[:-1], strict=True)]
@@ -63,7 +69,9 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
     labels = [level for level in index if not isinstance(level, pd.RangeIndex) or level.name]
     columns = [Column(-1, tidy(str(level.name or "")), "", _typed(level)) for level in labels]
     columns += [Column(k, *names[k], _typed(cells)) for k, (_, cells) in enumerate(frame.items())]
-    return Table(name, columns)
+    if any(dtype.kind == "f" for dtype in frame.dtypes):  # Beside prices, True and False are text.
+        columns = [c for c in columns if c.place < 0 or frame.dtypes.iloc[c.place].kind != "b"]
+    return Table(name, columns, all_series=bool(frame.attrs.get(CHOSEN)))
 
 
 def _typed(cells: Any) -> NDArray[Any] | pd.DatetimeIndex:

@@ -11,14 +11,12 @@ from bornbench.core.errors import InputError
 from bornbench.markets.frame_tables import frame_table, pandas_frame
 from bornbench.markets.periods import joined
 from bornbench.markets.quotes import format_date, read_quotes
+from bornbench.markets.reading.columns import sort_columns
 from bornbench.markets.reading.options import Options
 from bornbench.markets.reading.words import tidy
 
 Tabular: TypeAlias = pd.DataFrame | ArrayLike
 Name: TypeAlias = str | int
-
-# In a frame's attrs, it says that the user chose the columns, so that none is a bar's field.
-CHOSEN = "columns_chosen"
 
 
 def checked_returns(
@@ -70,7 +68,11 @@ def require_no_prices(returns: pd.DataFrame, place: str, advice: str) -> None:
 def as_frame(table: Tabular, what: str) -> pd.DataFrame:
     """Floats under distinct names, with at least one row. Missing values stay as NaN."""
     frame = pandas_frame(table, what)
-    if frame.columns.nlevels > 1 or any(dtype.kind != "f" for dtype in frame.dtypes):
+    kinds = {dtype.kind for dtype in frame.dtypes}
+    plain = frame.columns.nlevels == 1 and kinds <= set("fiub")
+    if plain and kinds & set("iu"):  # Whole numbers may be dates, tickers or row numbers.
+        plain = len(sort_columns(frame_table(frame, what), Options()).numbers) == frame.shape[1]
+    if not plain:
         return _read(frame, what, "log-returns")
     return pd.DataFrame(frame.to_numpy(np.float64, na_value=np.nan), frame.index, _names(frame))
 
@@ -84,8 +86,11 @@ def _read(frame: pd.DataFrame, what: str, kind: str) -> pd.DataFrame:
     given = {
         tidy(str(name)): name for name in (_names(frame) if frame.columns.nlevels == 1 else ())
     }
-    options = Options(kind=kind, column=list(given) if frame.attrs.get(CHOSEN) else None)
-    reading = read_quotes(frame_table(frame, f"The {what}"), None, options)
+    try:
+        reading = read_quotes(frame_table(frame, f"The {what}"), None, Options(kind=kind))
+    except InputError as error:
+        error.add_note("To give an option, pass the frame to read_market.")
+        raise
     # With no notes to name it, a series without values stays, so that it is refused by name.
     table = joined(reading.series).reindex(columns=reading.offered)
     table.columns = pd.Index([given.get(name, name) for name in reading.offered])

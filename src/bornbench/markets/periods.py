@@ -44,7 +44,7 @@ def distinct_dates(runs: Iterable[Stamps]) -> Stamps:
 
 def _on_one_clock(dated: dict[str, Dates], series: Mapping[str, Quotes]) -> dict[str, Stamps]:
     stamps, intraday, doubtful = {}, [], []
-    for name, (local, _) in dated.items():
+    for name, (local, _, _) in dated.items():
         stamps[name] = days = local.astype("M8[D]").astype(local.dtype)
         if (local == days).all():
             continue
@@ -58,20 +58,30 @@ def _on_one_clock(dated: dict[str, Dates], series: Mapping[str, Quotes]) -> dict
         # East of Greenwich, the midnights of Monday to Friday fall on Sunday to Thursday in UTC.
         hours = (local - days) / _HOUR
         later = days + 24 * _HOUR * (hours >= 11)
-        was, now = (np.is_busday(t[known].astype("M8[D]")).all() for t in (days, later))
-        if now and not was and hours[known].max() >= 18:
+        was, now = (
+            np.count_nonzero(~np.is_busday(t[known].astype("M8[D]"))) for t in (days, later)
+        )
+        hours, firsts = hours[known], later[known] == later[known].astype("M8[M]")
+        late = hours.max(initial=0) >= 11 and not (hours % 0.5).any()
+        if late and (firsts.all() or (2 * now < was and hours.max() >= 18)):
             stamps[name] = later
-        elif now and not was and not (hours[known] % 1).any():
+        elif late and was > 0.1 * len(hours) and not (hours % 1).any() and 2 * now < 3 * was:
             doubtful.append(name)
     if 0 < len(doubtful) < len(dated):
         raise InputError(
-            f"{doubtful[0]} is dated Sunday to Thursday, with a time that could be its close or, "
-            "in UTC, the midnight that starts the next day. Save its dates without times, as "
-            "they are at its own exchange."
+            f"The dates of {doubtful[0]} run from Sunday to Thursday or on all days, at a time "
+            "that could be its close or, in UTC, the midnight that starts the next day. Save them "
+            "without times, as they are at its own exchange."
         )
-    if len(intraday) == len(dated):
-        return {name: local - offset for name, (local, offset) in dated.items()}
-    return stamps
+    if len(intraday) < len(dated):
+        return stamps
+    bare = [name for name, dates in dated.items() if not dates.zoned]
+    if 0 < len(bare) < len(dated):
+        raise InputError(
+            f"The times of {bare[0]} have no offset from UTC, and those of another series have. "
+            "Write both in one way."
+        )
+    return {name: local - offset for name, (local, offset, _) in dated.items()}
 
 
 def on_one_period(table: pd.DataFrame, kinds: Sequence[str], period: str | None) -> pd.DataFrame:
@@ -90,7 +100,7 @@ def on_one_period(table: pd.DataFrame, kinds: Sequence[str], period: str | None)
         if length > 1.5 * _DAYS[period] or (length == _DAYS["week"] and period != "week"):
             raise InputError(
                 f"{name} has one value {_each(length)}, which cannot give one each {period}. "
-                f"Leave it out with {remedy('series')}, or take another {remedy('period')}."
+                f"Leave it out with {remedy('series')}, or give it at another frequency."
             )
     return _by_period(table, kinds, lengths, period)
 
@@ -100,7 +110,7 @@ def _common_period(
 ) -> str | None:
     """The period to bring all series to, or None if their dates already pair them rightly."""
     longest, shortest = int(lengths.argmax()), int(np.where(lengths, lengths, np.inf).argmin())
-    mixed = lengths[longest] > 1.5 * lengths[shortest]
+    mixed = lengths[longest] > 1.2 * lengths[shortest]
     period = next((name for name, days in _DAYS.items() if days >= lengths[longest]), "year")
     if lengths[longest] == 1 and lengths[shortest] < 1:
         return "day"
@@ -144,7 +154,10 @@ def _by_period(
         if kind in LEVELS:
             values = values.groupby(level=0).last()
         else:
-            whole &= counts >= 0.75 * counts.median()
+            # Holidays take a few returns from a period of days, but make no long hole in it.
+            holes = dates[known].groupby(level=0).diff().groupby(level=0).max()
+            whole &= ~(holes > pd.Timedelta(days=4 + length)) | (length > 1)
+            whole &= counts >= (0.75 if length == 1 else 0.9) * counts.median()
             whole.iloc[[0, -1]] &= counts.iloc[[0, -1]] >= 0.9 * counts.median()
             each = (values if kind == "log-returns" else values + 1).groupby(level=0)
             values = each.sum() if kind == "log-returns" else each.prod() - 1
@@ -164,7 +177,7 @@ def _period_in_days(dates: Stamps) -> float:
 
 
 def _shortest_common(steps: Floats) -> float:
-    place = min(-(-len(steps) // 10), (len(steps) - 1) // 2)
+    place = min(-(-len(steps) // 10), 20, (len(steps) - 1) // 2)
     return float(np.partition(steps, place)[place]) if len(steps) else 0.0
 
 
@@ -173,8 +186,11 @@ def _each(days: float) -> str:
     return f"each {named}" if named else f"every {days * 1440:.3g} minute(s)"
 
 
-def long_gaps(dates: "pd.Index[Any]") -> Mask:
-    """For each step from one date or row number to the next, whether it misses too many periods."""
+def long_gaps(dates: "pd.Index[Any]", sparse: bool = True) -> Mask:
+    """For each step from one date or row number to the next, whether it misses too many periods.
+
+    With `sparse`, so does each step in a stretch of a lower frequency.
+    """
     if not isinstance(dates, pd.DatetimeIndex) or len(dates) < 2:
         return np.diff(np.arange(len(dates)) if len(dates) < 2 else dates) - 1 > MOST_MISSING
     stamps = dates.to_numpy()
@@ -191,10 +207,15 @@ def long_gaps(dates: "pd.Index[Any]") -> Mask:
         nights = _recurs(clock[:-1], closes, least) & _recurs(clock[1:], opens, least)
         weekends = (dates.weekday[:-1] == 4) & (steps > 1.8) & (steps < 2.2) & (not traded[5])
         long &= ~((nights | weekends) & (workdays <= 3))
+    return np.asarray(long | (sparse & in_runs(missing >= 2)))
+
+
+def in_runs(marked: Mask) -> Mask:
+    """Those of the marked places that lie in an unbroken run of several."""
     run = np.ones(_SPARSE_RUN)
-    if len(steps) >= _SPARSE_RUN:
-        long |= np.convolve(np.convolve(missing >= 2, run, "valid") == _SPARSE_RUN, run) > 0
-    return np.asarray(long)
+    if len(marked) < _SPARSE_RUN:
+        return np.zeros(len(marked), np.bool_)
+    return np.convolve(np.convolve(marked, run, "valid") == _SPARSE_RUN, run) > 0
 
 
 def _recurs(times: Any, among: Any, least: float) -> Mask:

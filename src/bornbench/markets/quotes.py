@@ -14,8 +14,9 @@ from bornbench.markets.reading.series import Found, find_series
 from bornbench.markets.reading.table import Column, Table
 from bornbench.markets.reading.words import fold
 
-# Those of Kenneth French's library, and then CRSP's.
-_MISSING_CODES = {"percent": (-99.99, -999), "returns": (-99.99, -999, -99, -88, -77, -66)}
+# The codes of Kenneth French's library. The others are CRSP's.
+_FRENCH = (-99.99, -999)
+_MISSING_CODES = {"rates": _FRENCH, "percent": _FRENCH, "returns": (*_FRENCH, -99, -88, -77, -66)}
 
 
 class Quotes(NamedTuple):
@@ -74,7 +75,9 @@ def read_quotes(table: Table, stem: str | None, options: Options) -> Reading:
                 rows = rows[(dates.local[rows] - dates.offset[rows]).argsort(kind="stable")]
             kind = options.kind_of(name, stem or "")
             meant = _as_meant(values[rows], kind, unit, idle[rows], field.column)
-            quotes = Quotes(kind, meant, dates and Dates(dates.local[rows], dates.offset[rows]))
+            quotes = Quotes(
+                kind, meant, dates and Dates(dates.local[rows], dates.offset[rows], dates.zoned)
+            )
             _require_possible(table, rows, name, quotes)
             if not np.isnan(meant).all():
                 series[name], taken[field.column] = quotes, True

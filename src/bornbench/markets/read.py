@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bornbench.core.errors import InputError
-from bornbench.core.files import PathLike, user_path
-from bornbench.markets.frame_tables import frame_table, pandas_frame, parquet_frame
-from bornbench.markets.frames import CHOSEN, Tabular, require_no_prices
+from bornbench.core.files import PathLike, real_path, user_path
+from bornbench.markets.frame_tables import CHOSEN, frame_table, pandas_frame, parquet_frame
+from bornbench.markets.frames import Tabular, require_no_prices
 from bornbench.markets.market import Market
 from bornbench.markets.notes import FileAccount, listed
 from bornbench.markets.periods import distinct_dates, joined, on_one_period
@@ -64,7 +64,7 @@ def read_market(*paths: PathLike | Tabular, **options: Unpack[ReadOptions]) -> M
     all_rows = joined(series)
     if len(files) > 1 or settings.period:
         all_rows = on_one_period(all_rows, kinds, settings.period)
-    all_rows.attrs = {CHOSEN: True} if settings.column else {}
+    all_rows.attrs = {CHOSEN: True}
     for file in files:
         given = [name for name in file.series if series[name].kind not in (*LEVELS, "bits")]
         require_no_prices(all_rows[given], f"{file.place}: ", f"Change {remedy('kind')}.")
@@ -82,7 +82,7 @@ def read_market(*paths: PathLike | Tabular, **options: Unpack[ReadOptions]) -> M
 
 
 def _identity(given: object) -> object:
-    return user_path(given).resolve() if isinstance(given, str | os.PathLike) else id(given)
+    return real_path(given) if isinstance(given, str | os.PathLike) else id(given)
 
 
 def _read(given: Any, number: int, options: Options) -> _Source:

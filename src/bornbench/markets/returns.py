@@ -13,7 +13,7 @@ from bornbench.core.keys import branch, generator, root_key
 from bornbench.core.values import Floats
 from bornbench.markets.frame_tables import frame_table
 from bornbench.markets.frames import Tabular, as_levels, checked_returns, describe_first
-from bornbench.markets.periods import long_gaps, on_one_period
+from bornbench.markets.periods import in_runs, long_gaps, on_one_period
 from bornbench.markets.reading.columns import sort_columns
 from bornbench.markets.reading.options import JUMPS, LEVELS, Options, remedy
 
@@ -77,6 +77,9 @@ def returns_of(
     across = np.full(len(rows), "", object)
     if levels.any():
         across[1:][long_gaps(table.index[rows] if dated else pd.Index(rows))] = LONG_GAP
+    elif dated:  # One gap says nothing of a given return, but a run of them is a lower frequency.
+        sparse = in_runs(long_gaps(table.index[rows], sparse=False))
+        across[np.r_[sparse[0], sparse]] = LONG_GAP
     if dated and not levels.all():  # A given return may or may not reach back over such a row.
         across[1:][np.diff(known.any(axis=1).cumsum()[rows]) > 1] = UNEVEN
     first = int(levels.any())
@@ -122,7 +125,8 @@ def _jump(cell: pd.DataFrame, step: float, kind: str) -> InputError:
     return InputError(
         f"{describe_first(cell, [[True]])}, a {'rise' if step > 0 else 'fall'} by a factor of "
         f"{math.exp(min(abs(step), 700)):.3g}. That may be {causes} or say what to do with such "
-        f"returns by {remedy('jumps', 'keep', 'drop')}."
+        f"returns by {remedy('jumps', 'keep', 'drop')}. "
+        f"If it is no series, choose the others with {remedy('series')}."
     )
 
 
@@ -151,6 +155,6 @@ def in_date_order(frame: pd.DataFrame) -> pd.DataFrame:
     """Rows that are labelled by dates are sorted; others keep their order."""
     labels, options = frame_table(frame.iloc[:, :0], "The returns"), Options()
     for column in sort_columns(labels, options).dates:
-        local, offset = labels.dates(column, None, options)
+        local, offset, _ = labels.dates(column, None, options)
         return frame.iloc[(local - offset).argsort(kind="stable")]
     return frame

@@ -22,6 +22,7 @@ from bornbench.core.files import (
 from bornbench.core.progress import progress_bar
 from bornbench.devices.export import export_circuit
 from bornbench.generators.generator import ReturnGenerator
+from bornbench.markets.reading.grid import UNPACKERS
 from bornbench.report.tables import csv_text
 from bornbench.storage.files import load
 from bornbench.workflows.market_model import MarketModel
@@ -95,6 +96,8 @@ def _opened(
 ) -> contextlib.AbstractContextManager[IO[bytes]]:
     if not isinstance(output, str | os.PathLike):
         return contextlib.nullcontext(output)
+    if user_path(output).suffix.lower() in (*UNPACKERS, ".parquet", ".xlsx"):
+        raise InputError(f"{output} would hold plain text. Give it a name that says so.")
     if holds_data(output) and not (force or has_mark(user_path(output), mark, opening)):
         raise not_ours(output, f"a {mark}")
     return replacing(output, mark)

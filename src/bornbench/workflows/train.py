@@ -12,8 +12,8 @@ from bornbench.core.files import (
     holds_data,
     not_ours,
     protect_inputs,
+    real_path,
     require_writable,
-    user_path,
 )
 from bornbench.core.fingerprint import fingerprint
 from bornbench.generators.catalogue import MODELS, built_in, fit_generator
@@ -104,7 +104,7 @@ def _generator(
 
 
 def _start(market: Market) -> list[float]:
-    last = market.complete.loc[market.returns.index[-1:]].iloc[-1]
+    last = market.complete.iloc[-1]
     return [
         level if kind in LEVELS else 100.0 for level, kind in zip(last, market.kinds, strict=True)
     ]
@@ -119,7 +119,7 @@ def _require_free(
         require_writable(output)
         if holds_data(output) and not (force or _holds_a_model(output)):
             raise not_ours(output, "a market model")
-        if user_path(output).resolve() in [page.resolve() for page in pages]:
+        if real_path(output) in map(real_path, pages):
             raise InputError(f"The report would overwrite the model at {output}. Write them apart.")
     if report is not None:
         page_path(report, pages, force)

@@ -14,6 +14,7 @@ from bornbench.markets.reading.options import LEVELS, Options, remedy
 from bornbench.markets.reading.table import Column, Table
 from bornbench.markets.reading.words import Role, fold, heading
 
+_TICKER_LIKE = re.compile(r"(?!PRC|LAST)[A-Z]{1,4}|(?i:nav)").fullmatch
 # Three characters in a row that Western text never has together.
 _GARBLED = re.compile("[\xa1-\xff\ufffd]{3}")
 
@@ -32,16 +33,17 @@ def series_fields(
     """The columns to read, by the name of their series."""
     if not (numbers := columns.numbers):
         raise table.error(-1, "too few rows: no column holds numbers.")
-    kind, fields = options.kind_of(stem or ""), _fields(numbers)
+    kind = options.kind_of(stem or "")
+    fields = _fields(numbers, kind in LEVELS)
     chosen = [field for field in fields if any(map(field.column.answers_to, options.column))]
-    if not chosen and kind != "bits":
+    if not (chosen or table.all_series or kind == "bits"):
         if sum(bool(_GARBLED.search(column.header)) for column in numbers) > 1:
             option = remedy("encoding", "gbk", "cp1251", "another")
             raise table.error(-1, f"the header is no Western text. Give {option}.")
         chosen = _by_headers(table, fields, kind in LEVELS)
         chosen = _by_bounds(table, chosen, columns, options) if kind in LEVELS else chosen
     chosen = chosen or fields
-    closes = all(field.role <= Role.CLOSE and field.label for field in chosen)
+    closes = not table.all_series and all(f.role <= Role.CLOSE and f.label for f in chosen)
     names = [_name(field, stem, len(chosen) == 1, closes or field.in_bar) for field in chosen]
     if len(set(names)) < len(names):
         names = [field.column.title for field in chosen]
@@ -56,18 +58,30 @@ def ambiguous(table: Table, fields: list[Field]) -> InputError:
     return table.error(-1, f"{problem} Give the names or numbers with {remedy('column')}.")
 
 
-def _fields(numbers: list[Column]) -> list[Field]:
-    """LOW, NAV and VOL are tickers, except among the plain headers of a bar."""
+def _fields(numbers: list[Column], levels: bool) -> list[Field]:
+    """Outside a whole bar, a header that only sounds like one of its fields is a name."""
     headings = {column: heading(column.header) for column in numbers}
     fields = [Field(c, role, c.owner or label) for c, (role, label) in headings.items()]
-    bare = [field for field in fields if field.role != Role.UNKNOWN and not field.label]
-    short = [f for f in bare if re.fullmatch(r"(?!PRC|HIGH|ASK)[A-Z]{1,4}", f.column.header)]
-    plain = [field for field in bare if field not in short]
-    if len(plain) > 2 or any(f.column.header.isupper() for f in plain):
+    known = [field for field in fields if field.role != Role.UNKNOWN]
+    sure = [f for f in known if f.role != Role.WEAK and not _TICKER_LIKE(f.column.header)]
+    headers = {fold(field.column.header) for field in known}
+    whole = max(Counter(field.label for field in sure).values(), default=0) > 2
+    if whole or headers >= {"high", "low", "open"} or headers >= {"bid", "ask"}:
         return fields
-    if any(field.role == Role.SIZE for field in plain):  # Beside its size, NAV is a fund's price.
-        short = [field for field in short if field.role != Role.PRICE]
-    return [Field(f.column, Role.UNKNOWN, f.column.header) if f in short else f for f in fields]
+    roles = {field.role for field in sure if not field.label}
+    if roles & {Role.SIZE, Role.CHANGE}:  # A fund's price, and its shares and assets.
+        sure += [field for field in known if field.role in (Role.PRICE, Role.WEAK)]
+    if min(roles, default=Role.WEAK) <= Role.LAST or "prc" in headers:
+        sure += [f for f in known if f.role in (Role.SIDE, Role.CHANGE, Role.OTHER)]
+    # An index may be called "Price Return". A true change is sometimes a loss.
+    sure = [f for f in sure if not (levels and f.role == Role.CHANGE and _only_gains(f.column))]
+    names = [f for f in known if f not in sure and not f.column.owner]
+    return [Field(f.column, Role.UNKNOWN, f.column.header) if f in names else f for f in fields]
+
+
+def _only_gains(column: Column) -> bool:
+    percent = "%" in column.header + "".join(column.sample)
+    return not (percent or (column.sample_numbers[0] <= 0).any())
 
 
 def _by_headers(table: Table, fields: list[Field], levels: bool) -> list[Field]:
@@ -76,11 +90,11 @@ def _by_headers(table: Table, fields: list[Field], levels: bool) -> list[Field]:
         groups[fold(field.label)].append(field)
     chosen = [field for group in groups.values() for field in _of_owner(table, group, levels)]
     # A volume that does not say whose it is belongs to the bars, or to the only other column.
-    extras = [f for f in chosen if f.role == Role.SIZE or (f.role == Role.CHANGE and levels)]
+    extras = [f for f in chosen if f.role == Role.SIZE]
+    extras += [f for f in chosen if f.role == Role.CHANGE and levels and not f.label]
     others = [field for field in chosen if field not in extras]
-    if any(field.in_bar for field in others) or len(others) == 1:
-        chosen = [f for f in chosen if f in others or (f.role == Role.CHANGE and f.label)]
-    return sorted(chosen, key=lambda field: field.column.place)
+    alone = any(field.in_bar for field in others) or len(others) == 1
+    return sorted(others if alone else chosen, key=lambda field: field.column.place)
 
 
 def _of_owner(table: Table, group: list[Field], levels: bool) -> list[Field]:

@@ -53,6 +53,7 @@ class Dates(NamedTuple):
 
     local: Stamps
     offset: Spans
+    zoned: bool = False  # Whether the offsets were given.
 
 
 @functools.lru_cache(maxsize=4096)
@@ -62,7 +63,7 @@ def date_spelling(shape: str) -> Spelling | None:
     >>> date_spelling("0/00/0000 0:00 PM").orders, date_spelling("00 févr. 0000").orders
     (['dmy', 'mdy'], ['dmy'])
     """
-    if len(shape) > LONGEST:
+    if len(shape) > LONGEST or re.fullmatch("0+ 00?/00?", shape):  # That is a price in eighths.
         return None
     clock = _TIME_OF_DAY.search(shape)
     date = shape[: clock.start()] if clock else shape
@@ -88,10 +89,11 @@ def date_spelling(shape: str) -> Spelling | None:
 def date_readings(cells: Texts, options: Options) -> dict[str, Dates]:
     """The column's dates under each order that fits it best. Several means ambiguous."""
     readings: dict[str, Stamps] = {}
-    offset, dotted = np.zeros(len(cells), "m8[us]"), False
+    offset, dotted, zoned = np.zeros(len(cells), "m8[us]"), False, False
     for shape, rows in Shapes(cells).groups():
         if spelling := date_spelling(shape):
             dotted |= re.search(r"0\. ?00?\. ?0", shape) is not None
+            zoned |= "epoch" in spelling.orders or bool(re.search(r":00.*([-+]0|Z|UTC|GMT)", shape))
             time, offset[rows] = _time_of_day(spelling.clock, cells[rows])
             cut = spelling.clock.start() if spelling.clock else None
             codes, days = coded(cell[:cut] for cell in cells[rows])
@@ -101,15 +103,18 @@ def date_readings(cells: Texts, options: Options) -> dict[str, Dates]:
     best = _best_fitting(readings, options.date_order)
     if options.date_format:
         given = _by_format(cells, options.date_format)
-        if _merit(given.local) >= max((_merit(readings[k]) for k in best), default=(1, 1)):
+        valid, distinct = _merit(given.local)
+        found = max((_merit(readings[k]) for k in best), default=(1, 1))
+        # The format is for the files that it fits, and may merge what we can tell apart.
+        if 2 * valid > found[0] and (valid != found[0] or distinct >= found[1]):
             return {options.date_format: given}
     if options.date_order in best:
         best = [options.date_order]
     elif len(best) > 1:
         # Those who write dots put the day first.
         best = _without_holes([k for k in best if not (dotted and k == "mdy")], readings)
-    distinct = {readings[order].tobytes(): order for order in best}
-    return {order: Dates(readings[order], offset) for order in distinct.values()}
+    orders = {readings[order].tobytes(): order for order in best}.values()
+    return {order: Dates(readings[order], offset, zoned) for order in orders}
 
 
 def _by_format(cells: Texts, form: str) -> Dates:
@@ -119,7 +124,7 @@ def _by_format(cells: Texts, form: str) -> Dates:
     except (ValueError, re.error) as error:
         raise InputError(f"date_format {form!r} is no format of strptime: {error}.") from error
     utc, local = (dates.tz_localize(None).to_numpy("M8[us]") for dates in both)
-    return Dates(np.where(np.isnat(utc), utc, local), local - utc)
+    return Dates(np.where(np.isnat(utc), utc, local), local - utc, "%z" in form)
 
 
 def _merit(stamps: Stamps) -> tuple[int, int]:

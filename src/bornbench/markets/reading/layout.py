@@ -39,7 +39,7 @@ def open_table(path: Path, options: Options) -> Table:
     listed = (f"{k + 1} ({titles[k][:40]!r}, line {t.line})" for k, t in enumerate(tables[:12]))
     raise InputError(
         f"{tables[0].name} holds {len(tables)} tables: {', '.join(listed)}. "
-        f"Give the number or the title of one with {remedy('table')}."
+        f"Give the number or the title of one with {remedy('table')}, or delete a stray note."
     )
 
 
@@ -96,9 +96,8 @@ def _table(grid: Grid, options: Options) -> Table:
     width = min(max(np.flatnonzero(last)[-1], used[-1] * (header is None)) + 1, head.shape[1] - 1)
     start = above.max(initial=-1) + 1
     *columns, spill = (Column(k, *names[k], grid.cells[start:, k]) for k in range(width + 1))
-    return Table(
-        grid.name, columns, grid.line_of(start), spill if grid.separator else None, grid.separator
-    )
+    past_the_end = spill if grid.separator else None
+    return Table(grid.name, columns, grid.line_of(start), past_the_end, grid.separator)
 
 
 def _header(head: Texts, above: Ints, used: Ints) -> int | None:

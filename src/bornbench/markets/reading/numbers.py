@@ -71,6 +71,7 @@ class Numbers:
         self.doubtful: int | None = None  # A row whose value depends on the mark.
         self._cells = cells
         self._groups: list[tuple[Ints, str, Spelling]] = []
+        units = set[str]()
         for shape, rows in Shapes(cells).groups():
             if is_missing(shape) or shape in _CRSP_CODES:
                 continue
@@ -82,8 +83,10 @@ class Numbers:
             self.marks &= used if used and small else spelling.marks
             if not self.marks:
                 raise complain(rows[0], "has another decimal mark than the rows above. Use one.")
-            if spelling.unit and self.unit not in ("", spelling.unit):
-                raise complain(rows[0], f"is not in {self.unit}, as the rows above are.")
+            units |= {spelling.unit} if used or spelling.unit else set()  # A plain 0 has any.
+            if len(units - {""}) > 1 or units == {"", "%"}:
+                unit = self.unit or "plain numbers"
+                raise complain(rows[0], f"is not in {unit}, as the rows above are.")
             if self.doubtful is None and used:
                 self.doubtful = rows[0]
             self.unit = self.unit or spelling.unit

@@ -18,7 +18,6 @@ from bornbench.markets.reading.table import Column, Table
 from bornbench.markets.reading.words import SURE_TICKER, Role, fold, heading, ticker_rank, tidy
 
 _MEANT_AS_DATE = re.compile(r"\s*(\d+[-/.]\w+[-/.]\d|#{3,})")
-_OTHER_DATES = re.compile("expir|matur|settle|deliver|issue|list|updat|publi|realtime")
 
 
 class Found(NamedTuple):
@@ -45,7 +44,10 @@ def find_series(table: Table, stem: str | None, options: Options) -> Found:
         rows = _rows(table, numbers, column, dates, found.skipped)
         tickers = dates and _tickers(table, columns.texts, rows, dates, numbers[0], options)
         if tickers and len(some) > 1:
-            raise ambiguous(table, list(some.values()))
+            prices = {name: field for name, field in some.items() if field.role <= Role.PRICE}
+            if len(prices) != 1:
+                raise ambiguous(table, list(some.values()))
+            some = prices  # A ticker is one series, and the notes name the other columns.
         if table.spill:  # An unquoted 1,234.5 pushes its row one field past the header.
             spilt = rows[table.spill.cells[rows] != ""]
             test = str.strip if tickers else number_spelling
@@ -64,10 +66,8 @@ def _by_dates(
     for name, field in fields.items() if dates else ():
         left = [column for column in dates if column.place < field.column.place]
         groups[(left or dates[:1])[-1]][name] = field
-    ranks = {
-        c: (fold(c.header) != "date", bool(_OTHER_DATES.search(fold(c.header)))) for c in dates
-    }
-    return groups if len(groups) > 1 else {min(ranks, key=ranks.__getitem__, default=None): fields}
+    best = min(dates, key=lambda column: fold(column.header) != "date", default=None)
+    return groups if len(groups) > 1 else {best: fields}
 
 
 def _rows(
@@ -87,9 +87,8 @@ def _rows(
         return rows
     rows, others = rows[~np.isnat(dates.local)], rows[np.isnat(dates.local)]
     others = others[np.any([each.holds_numbers(others) for each in numbers], axis=0)]
-    meant = Shapes(column.texts(others)).where(
-        lambda s: _MEANT_AS_DATE.match(s) or date_spelling(s)
-    )
+    labels = Shapes(column.texts(others))
+    meant = labels.where(_MEANT_AS_DATE.match) | labels.where(date_spelling)
     problem = f"is no valid date in the style of {str(column.cells[rows[0]])!r}."
     table.refuse(others[meant | ((others > rows[0]) & (others < rows[-1]))], problem, column)
     problem = "has day and month swapped, as the order of rows shows. Correct the dates."
@@ -107,9 +106,8 @@ def _tickers(
     A column counts if its header says so, or if it tells apart the rows that share a date.
     """
     ranks = {c: rank for c in texts if (rank := ticker_rank(c.header)) is not None}
-    if not (
-        found := {c: coded(c.texts(rows)) for c in sorted(ranks, key=ranks.__getitem__) or texts}
-    ):
+    found = {c: coded(c.texts(rows)) for c in sorted(ranks, key=ranks.__getitem__) or texts}
+    if not found:
         return None
     days, distinct = pd.factorize(dates.local[rows])
     pairs = {c: len(pd.unique(days * len(names) + codes)) for c, (codes, names) in found.items()}

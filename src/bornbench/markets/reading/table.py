@@ -28,7 +28,8 @@ class Column:
 
     @property
     def title(self) -> str:
-        return f"{self.owner} {self.header}".strip() or f"column {self.place + 1}"
+        place = f"column {self.place + 1}" if self.place >= 0 else "the index"
+        return f"{self.owner} {self.header}".strip() or place
 
     @property
     def typed(self) -> bool:
@@ -39,9 +40,7 @@ class Column:
 
     def texts(self, rows: Ints | slice = slice(None)) -> Texts:
         cells = self.cells[rows]
-        return (
-            np.array([*map(as_text, cells.tolist())], object) if self.typed else np.asarray(cells)
-        )
+        return np.asarray([*map(as_text, cells.tolist())] if self.typed else cells, object)
 
     @functools.cached_property
     def sample(self) -> Texts:
@@ -71,13 +70,15 @@ class Table:
     line: int | None = None  # That of the first row of cells. A DataFrame has none.
     spill: Column | None = None  # The cells past the last column.
     separator: str | None = None
+    all_series: bool = False  # Whether it came from this reader, which has chosen already.
 
     def where(self, row: int) -> str:
         return f"row {row}" if self.line is None else f"line {max(self.line + row, 1)}"
 
     def error(self, row: int, problem: str, column: Column | None = None) -> InputError:
         cell = f"{str(column.cells[row])[:60]!r} in {column.title} " if column else ""
-        return InputError(f"{self.name}, {self.where(row)}: {cell}{problem}")
+        place = f", {self.where(row)}" if self.line or row >= 0 else ""
+        return InputError(f"{self.name}{place}: {cell}{problem}")
 
     def refuse(self, rows: Ints, problem: str, column: Column) -> None:
         """Raise the error of the first of these rows, if there are any."""
@@ -85,19 +86,18 @@ class Table:
             raise self.error(rows[0], problem, column)
 
     def dates(self, column: Column, time: Column | None, options: Options) -> Dates:
-        if (
-            isinstance(stamps := column.cells, pd.DatetimeIndex)
-            and not time
-            and stamps.notna().any()
-        ):
+        stamps = column.cells
+        if isinstance(stamps, pd.DatetimeIndex) and not time and stamps.notna().any():
             local, utc = stamps.tz_localize(None), stamps.tz_convert(None) if stamps.tz else stamps
-            return Dates(local.to_numpy("M8[us]"), (local - utc).to_numpy("m8[us]"))
-        cells = column.texts() + " " + time.texts() if time else column.texts()
+            offset = (local - utc).to_numpy("m8[us]")
+            return Dates(local.to_numpy("M8[us]"), offset, bool(stamps.tz))
+        cells = column.texts()
+        if time:  # A frame's dates print with a midnight of their own.
+            cells = np.array([day.removesuffix("00:00:00") + " " for day in cells], object)
+            cells += time.texts()
         if not (readings := date_readings(cells, options)):
             problem = f"is no valid date with a year. Correct it, or give {remedy('date_format')}."
-            raise self.error(
-                int(Shapes(cells).where(re.compile("0").search).argmax()), problem, column
-            )
+            raise self.error(int(Shapes(cells).where(lambda s: "0" in s).argmax()), problem, column)
         one, *others = readings.values()
         for other in others:
             problem = "is ambiguous: no date settles the order of day and month."
