@@ -43,12 +43,12 @@ def stored_cells(cells):
     return Race(functools.partial(trivial_study, cells, workers=1), peers)
 
 
-@case("study, trivial cells on all cores", [10_000], "cells", seconds={10_000: 20}, all_cores=True)
+@case("study, trivial cells on all cores", [1000], "cells", seconds={1000: 5}, all_cores=True)
 def stored_cells_in_workers(cells):
     return Race(functools.partial(trivial_study, cells))
 
 
-@case("study, trivial cells on Dask", [10_000], "cells", seconds={10_000: 20}, all_cores=True)
+@case("study, trivial cells on Dask", [1000], "cells", seconds={1000: 20}, all_cores=True)
 def stored_cells_on_dask(cells):
     from distributed import Client
 

@@ -60,3 +60,12 @@ def test_a_kernel_runs_with_nowhere_to_cache(package):
     process = start(package, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
     assert result_and_compilations(process) == (14, 1)
     assert list(package.parent.rglob("*.nbi")) == []
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_kernel_compiles_again_when_its_cache_is_cut_short(package, suffix):
+    result_and_compilations(start(package))
+    for file in package.rglob(f"*.{suffix}"):
+        file.write_bytes(b"")
+    assert result_and_compilations(start(package)) == (14, 1)
+    assert result_and_compilations(start(package)) == (14, 0)

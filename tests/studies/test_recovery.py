@@ -84,7 +84,7 @@ def test_a_stopped_study_leaves_no_worker_and_repeats_no_stored_cell(how, tmp_pa
         assert (process.returncode, errors) == (0, b"")
         assert int(output) >= 3
 
-    stored = {bb.load(file)[0]["again"] for file in tmp_path.glob("cells/[!.]*")}
+    stored = {bb.load(file)[0][0]["again"] for file in tmp_path.glob("cells/[!.]*")}
     (tmp_path / "log").write_text("")
     pd.testing.assert_frame_equal(run(tmp_path, workers=1), expected(), check_exact=True)
     repeated = set(map(int, (tmp_path / "log").read_text().split()))

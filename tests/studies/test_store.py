@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import bornbench as bb
+from bornbench.dependencies.origins import is_users
+from bornbench.dependencies.values import Digests
 from bornbench.studies import store
-from bornbench.studies.origins import is_users
-from bornbench.studies.reach import Reach
 
 # Each program's `cell` depends on the number N by another route.
 PROGRAMS = {
@@ -31,6 +31,9 @@ PROGRAMS = {
     "notes": "import pandas\nt = pandas.Series()\nt.attrs[0] = N\ncell = lambda x: t.attrs[0]",
     "query": "import pandas\nn = N\ncell = lambda x: pandas.DataFrame({'a': [0]}).eval('@n')",
     "eval": "n = N\ncell = lambda x: eval('n + 1')",
+    "globals": "def f(): return N\ncell = lambda x: globals()['fg'[0]]()",
+    "exec": "n = N\ndef cell(x):\n exec('o.append(n)', globals(), {'o': (o := [])})\n return o[0]",
+    "pattern": "import re\np = re.compile('N')\ncell = lambda x: p.pattern",
     "set": "s = {'a', 'b', 'c', 'N'}\ncell = lambda x: min(s)",
     "stream": "import io\ns = io.StringIO('N')\ncell = lambda x: s.getvalue()",
     "our value": "import bornbench\no = bornbench.Adam(N)\ncell = lambda x: o.rate",
@@ -62,46 +65,22 @@ def run(function, folder, grid=None):
 
 @pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
 def test_a_change_is_never_hidden_by_a_stored_cell(program, tmp_path):
-    for n, files in (1, 1), (2, 2), (1, 2):
+    for n in 1, 2, 1:
         assert run(cell_of(program, n), tmp_path)["value"][0] == cell_of(program, n)(1)
-        assert len(list(tmp_path.iterdir())) == files
+    written = [path.stat().st_ino for path in tmp_path.iterdir()]
+    run(cell_of(program, 1), tmp_path)
+    assert [path.stat().st_ino for path in tmp_path.iterdir()] == written
 
 
 def test_fingerprints_are_the_same_in_another_process():
     script = (
         "import runpy, sys; test = runpy.run_path(sys.argv[1])\n"
-        "for p in test['PROGRAMS'].values(): print(test['Reach']().digest(test['cell_of'](p, 1)))"
+        "for p in test['PROGRAMS'].values(): print(test['Digests']().digest(test['cell_of'](p, 1)))"
     )
     environment = {**os.environ, "PYTHONHASHSEED": "1"}
     there = subprocess.check_output([sys.executable, "-c", script, __file__], env=environment)
-    here = [Reach().digest(cell_of(program, 1)) for program in PROGRAMS.values()]
+    here = [Digests().digest(cell_of(program, 1)) for program in PROGRAMS.values()]
     assert dict(zip(PROGRAMS, there.decode().split())) == dict(zip(PROGRAMS, here))  # noqa: B905
-
-
-@pytest.mark.parametrize(
-    "program",
-    [
-        "import helpers\ncell = lambda x: helpers.f()",
-        "import helpers\ncell = lambda x: getattr(helpers, 'f')()",
-        "def cell(x):\n from helpers import f\n return f()",
-    ],
-)
-def test_an_edited_module_is_noticed(program, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    for n in 1, 22:
-        (tmp_path / "helpers.py").write_text(f"def f(): return {n}")
-        importlib.invalidate_caches()
-        monkeypatch.delitem(sys.modules, "helpers", raising=False)
-        assert run(cell_of(program, 0), tmp_path / "cells")["value"][0] == n
-
-
-def test_an_edited_data_file_is_noticed(tmp_path):
-    file, cells = tmp_path / "data.csv", tmp_path / "cells"
-    name = str(file)
-    for text in "a", "b":
-        file.write_text(text)
-        assert run(lambda x: x.read_text(), cells, {"x": file})["value"][0] == text
-        assert run(lambda x: pd.read_csv(name).columns[0], cells)["value"][0] == text
 
 
 def test_a_data_file_edited_during_a_study_is_noticed_by_the_next(tmp_path):

@@ -1,7 +1,7 @@
 """A digest of a value's content, the same in every process."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -14,13 +14,33 @@ def init_fields(value: Any) -> dict[str, Any]:
     return {field.alias: getattr(value, field.name) for field in fields if field.init}
 
 
+def added_field(before: object) -> dict[str, object]:
+    """Metadata for a field that stored values lack. At their value, it changes no fingerprint."""
+    return {"before": before}
+
+
+def _identifying_values(value: Any) -> list[Any]:
+    fields = (field for field in attrs.fields(type(value)) if field.init and field.eq)
+    pairs = ((getattr(value, field.name), field.metadata) for field in fields)
+    return [part for part, notes in pairs if "before" not in notes or part != notes["before"]]
+
+
 def public_name(thing: Any) -> str:
     """The name of a function or of an object's class. Its state may hold secrets, or change."""
     return str(getattr(thing, "__qualname__", type(thing).__qualname__))
 
 
-def fingerprint(value: object, describe: Callable[[Any], object] = public_name) -> str:
-    """Digest attrs values, arrays, containers and scalars. `describe` reduces all else to those.
+def _is_foreign(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return bool(item.dtype.hasobject)
+    plain = item is None or type(item) in (str, bytes, bool, int, float, complex, tuple, list, dict)
+    return not (plain or type(item).__module__.startswith("bornbench."))
+
+
+def fingerprint(value: object, foreign: list[object] | None = None) -> str:
+    """Digest attrs values, arrays, containers and scalars. All else counts only by its name.
+
+    `foreign` collects what that leaves open: other people's functions, objects and classes.
 
     >>> fingerprint((1, np.zeros(2))) == fingerprint((1.0, np.zeros(2))) != fingerprint((1, 0))
     True
@@ -44,9 +64,11 @@ def fingerprint(value: object, describe: Callable[[Any], object] = public_name) 
         elif isinstance(item, Mapping):
             feed(("mapping", *item.items()))
         elif attrs.has(type(item)):
-            feed((type(item).__qualname__, *init_fields(item).values()))
+            feed((type(item).__qualname__, *_identifying_values(item)))
         else:
-            feed(describe(item))
+            feed(public_name(item))
+        if foreign is not None and _is_foreign(item):
+            foreign.append(item)
 
     feed(value)
     return digest.hexdigest()[:32]

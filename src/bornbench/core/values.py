@@ -50,7 +50,7 @@ class Value:
     __slots__ = ()
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and _same(init_fields(self), init_fields(other))
+        return type(other) is type(self) and _same(_compared(self), _compared(other))
 
     def __hash__(self) -> int:
         return hash(fingerprint(self))
@@ -62,6 +62,10 @@ class Value:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (type(self), init_fields(self))
+
+
+def _compared(value: Any) -> list[Any]:
+    return [getattr(value, f.name) for f in attrs.fields(type(value)) if f.init and f.eq]
 
 
 def _rebuild(kind: type, fields: dict[str, Any]) -> object:

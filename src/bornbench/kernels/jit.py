@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -62,7 +63,11 @@ def _compile_in_turn(compiled: Any) -> None:
                 import fcntl
 
                 fcntl.flock(held.enter_context(lock.open("a")), fcntl.LOCK_EX)
-            return compile_or_load(signature)
+            try:
+                return compile_or_load(signature)
+            except (EOFError, pickle.UnpicklingError):  # A full disk has cut the cache short.
+                compiled._cache.flush()
+                return compile_or_load(signature)
 
     compiled.compile = in_turn
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from bornbench.core.errors import InputError, require_count
+from bornbench.core.errors import InputError, TooLargeError, require_count
 from bornbench.core.keys import Key, generator
 from bornbench.markets.constraints import count_subsets, require_level
 from bornbench.markets.frames import Name, Tabular, as_levels
@@ -15,6 +15,7 @@ from bornbench.markets.returns import returns_of
 
 PAPER_SIZES = (4, 6, 8, 10)
 PAPER_LEVELS = (0.001, 0.0015, 0.002, 0.0025, 0.003, 0.0035)
+MAX_UNIVERSES = 10_000
 _DRAWS_A_UNIVERSE = 2000
 
 Number = TypeVar("Number", int, float)
@@ -84,14 +85,19 @@ def draw_universes(
 ) -> list[pd.DataFrame]:
     """The returns of up to `count` different random universes, each feasible at every level."""
     require_count("universes", count)
+    if count > MAX_UNIVERSES:
+        raise TooLargeError(f"universes may be at most {MAX_UNIVERSES:,}, not {count:,}.")
     means, random = returns.mean().to_numpy(), generator(key)
     found: dict[frozenset[int], pd.DataFrame] = {}
-    for _ in range(_DRAWS_A_UNIVERSE * count):
+    misses = 0
+    while misses < _DRAWS_A_UNIVERSE * min(count, 5):  # By then there is hardly another.
+        misses += 1
         chosen = random.choice(len(means), size, replace=False)
         # Without short sales, two assets reach exactly the returns between their means.
         feasible = means[chosen].min() <= min(levels) and max(levels) <= means[chosen].max()
         if feasible and frozenset(chosen) not in found:
             found[frozenset(chosen)] = returns.iloc[:, chosen]
+            misses = 0
             if len(found) == count:
                 break
     if not found:

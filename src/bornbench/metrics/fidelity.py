@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bornbench.core.distributions import Samples, require_same_width
-from bornbench.core.errors import InputError, require_count
+from bornbench.core.errors import InputError, TooLargeError, require_count
 from bornbench.core.values import Floats
 from bornbench.markets.frames import Tabular, checked_returns, real_returns
 from bornbench.metrics.risk import (
@@ -19,10 +19,14 @@ from bornbench.metrics.risk import (
 
 __all__ = ["copied_share", "ks_distance", "qq", "risk_errors", "risk_report"]
 
+MAX_POINTS = 100_000
+
 
 def qq(synthetic: Tabular, real: Tabular, points: int = 99) -> pd.DataFrame:
     """Quantiles at evenly spaced levels, in the columns `series`, `level`, `real`, `synthetic`."""
     require_count("points", points)
+    if points > MAX_POINTS:
+        raise TooLargeError(f"A QQ plot has at most {MAX_POINTS:,} points, not {points:,}.")
     synthetic, real = _paired(synthetic, real)
     levels = np.arange(1, points + 1) / (points + 1)
     index = pd.MultiIndex.from_product([list(real), list(levels)], names=["series", "level"])

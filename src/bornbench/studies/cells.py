@@ -4,7 +4,7 @@ import itertools
 import math
 import reprlib
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -33,7 +33,12 @@ class Failure(NamedTuple):
         return cls(f"{type(error).__name__}: {error}", trace, isinstance(error, InputError))
 
 
-Outcome: TypeAlias = Rows | Failure
+class Done(NamedTuple):
+    rows: Rows
+    used: dict[str, str]  # A digest of each file, variable and module that the cell used.
+
+
+Outcome: TypeAlias = Done | Failure
 
 
 def settings_of(grid: Grid) -> list[Settings]:
@@ -61,11 +66,8 @@ def settings_of(grid: Grid) -> list[Settings]:
     return [dict(cell) for cell in cells]
 
 
-def run_cell(function: Callable[..., Any], settings: Settings) -> Outcome:
-    try:
-        return [_without_settings(row, settings) for row in _rows(function(**settings))]
-    except Exception as error:
-        return Failure.of(error)
+def rows_of(result: Any, settings: Settings) -> Rows:
+    return [_without_settings(row, settings) for row in _rows(result)]
 
 
 def describe_settings(settings: Settings) -> str:

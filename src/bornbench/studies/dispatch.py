@@ -1,10 +1,11 @@
 """Running cells, here or in a pool, and giving each outcome as soon as it is known."""
 
 import collections
+import contextlib
 import functools
+import os
 import pickle
 import sys
-import time
 import uuid
 from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -14,46 +15,53 @@ import cloudpickle
 import numpy as np
 
 from bornbench.core.errors import UnsupportedError
+from bornbench.dependencies.inputs import Inputs
+from bornbench.dependencies.origins import is_users
 from bornbench.kernels.blas import serial_blas
 from bornbench.kernels.threads import threads
-from bornbench.studies.cells import Failure, Outcome, Settings, run_cell
+from bornbench.studies.cells import Done, Failure, Outcome, Settings, rows_of
+from bornbench.studies.global_draws import no_shared_draws
 from bornbench.studies.pools import Pool
 
-# Quick cells travel in batches. A worker hands back the rest of a batch after this long.
-_BATCH_SECONDS = 0.1
-_LARGEST_BATCH = 1024
-
 Outcomes: TypeAlias = Generator[tuple[int, Outcome], None, None]
-# The outcomes of a batch's first cells, and the seconds that they took.
-_Done: TypeAlias = tuple[list[Outcome], float]
+
+# In a worker, the modules that cells have imported, and when their files had last changed.
+_imported: dict[str, int] = {}
 
 
-def run_here(function: Callable[..., Any], cells: Mapping[int, Settings]) -> Outcomes:
-    for index, settings in cells.items():
-        with threads(1), serial_blas():
-            outcome = run_cell(function, settings)
-        yield index, outcome
+def run_cell(
+    function: Callable[..., Any], settings: Settings, inputs: Inputs | None, stored: bool
+) -> Outcome:
+    """`inputs` are the function's, unless the cells all run in one process and in one call."""
+    try:
+        with threads(1), serial_blas(), contextlib.ExitStack() as guards:
+            if inputs:
+                guards.enter_context(no_shared_draws(inputs.values.generators))
+            used = guards.enter_context(inputs.observed()) if inputs and stored else {}
+            return Done(rows_of(function(**settings), settings), used)
+    except Exception as error:
+        return Failure.of(error)
 
 
 def run_in(
-    pool: Pool, function: Callable[..., Any], cells: Mapping[int, Settings], modules: Iterable[str]
+    pool: Pool, function: object, cells: Mapping[int, Settings], modules: set[str], stored: bool
 ) -> Outcomes:
     """`modules` are sent as they are now, since a worker's own import could differ from ours."""
     job = uuid.uuid4(), _pickled(function, modules)
 
-    def submit(batch: list[int]) -> Future[_Done]:
-        return pool.submit(_run_batch, job, _pickled([cells[index] for index in batch], modules))
+    def submit(index: int) -> Future[Outcome]:
+        return pool.submit(_run_in_worker, job, _pickled(cells[index], modules), stored)
 
     queue = collections.deque(_unlike_first(list(cells), pool.width))
     try:
         while queue:
             suspects = yield from _drain(queue, submit, pool)
-            # A lost batch does not say which cell is to blame, so each is tried again alone.
+            # A lost pool does not say which cell is to blame, so each is tried again alone.
             if suspects:
                 pool.reset()
             for index in suspects:
                 try:
-                    (outcome,), _ = submit([index]).result()
+                    outcome = submit(index).result()
                 except Exception as error:
                     pool.reset()
                     outcome = Failure.of(error)
@@ -64,29 +72,23 @@ def run_in(
 
 
 def _drain(
-    queue: collections.deque[int], submit: Callable[[list[int]], Future[_Done]], pool: Pool
+    queue: collections.deque[int], submit: Callable[[int], Future[Outcome]], pool: Pool
 ) -> Generator[tuple[int, Outcome], None, list[int]]:
-    """Run the queue until it is empty or a batch is lost. Returns the cells of lost batches."""
-    running: dict[Future[_Done], list[int]] = {}
+    """Run the queue until it is empty or a cell is lost. Returns the lost cells."""
+    running: dict[Future[Outcome], int] = {}
     lost: list[int] = []
-    size = 1
     while running or (queue and not lost):
-        width = pool.width
-        while queue and not lost and len(running) < 2 * width:
-            batch = [queue.popleft() for _ in range(min(size, -(-len(queue) // width)))]
+        for _ in range(0 if lost else min(len(queue), 2 * pool.width - len(running))):
+            index = queue.popleft()
             try:
-                running[submit(batch)] = batch
+                running[submit(index)] = index
             except BrokenExecutor:
-                lost += batch
+                lost.append(index)
         for future in wait(running, return_when=FIRST_COMPLETED).done:
-            batch = running.pop(future)
             if future.cancelled() or future.exception():
-                lost += batch
-                continue
-            outcomes, seconds = future.result()
-            queue.extendleft(reversed(batch[len(outcomes) :]))
-            size = min(len(outcomes) * (2 if seconds < _BATCH_SECONDS else 1), _LARGEST_BATCH)
-            yield from zip(batch, outcomes, strict=False)
+                lost.append(running.pop(future))
+            else:
+                yield running.pop(future), future.result()
     return lost
 
 
@@ -96,20 +98,30 @@ def _unlike_first(order: list[int], width: int) -> list[int]:
     return list(dict.fromkeys(first + order))
 
 
-def _run_batch(job: tuple[uuid.UUID, bytes], batch: bytes) -> _Done:
-    function, outcomes, start = _function_of(*job), [], time.monotonic()
-    for settings in pickle.loads(batch):
-        with threads(1), serial_blas():
-            outcomes.append(run_cell(function, settings))
-        if time.monotonic() - start > _BATCH_SECONDS:
-            break
-    return outcomes, time.monotonic() - start
+def _run_in_worker(job: tuple[uuid.UUID, bytes], settings: bytes, stored: bool) -> Outcome:
+    before = set(sys.modules)
+    try:
+        function, inputs = _function_of(*job)
+        return run_cell(function, pickle.loads(settings), inputs, stored)
+    finally:
+        _imported.update({name: _changed_at(name) for name in sys.modules.keys() - before})
 
 
 @functools.lru_cache(maxsize=1)
-def _function_of(study: uuid.UUID, pickled: bytes) -> Any:
+def _function_of(study: uuid.UUID, pickled: bytes) -> tuple[Any, Inputs]:
     """One copy serves a whole study, so that what it caches lasts as it would without workers."""
-    return pickle.loads(pickled)
+    for name, changed in list(_imported.items()):
+        if is_users(name) and name in sys.modules:
+            del sys.modules[name]  # It, or a file that it reads, may have been edited.
+        elif name in sys.modules and _changed_at(name) != changed:
+            raise UnsupportedError(f"{name} has changed since a worker loaded it. Restart them.")
+    function = pickle.loads(pickled)
+    return function, Inputs(function)
+
+
+def _changed_at(module: str) -> int:
+    path = getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or ""
+    return os.stat(path).st_mtime_ns if os.path.isfile(path) else 0  # noqa: PTH113, PTH116
 
 
 def _pickled(value: object, modules: Iterable[str]) -> bytes:

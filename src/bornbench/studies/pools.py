@@ -9,10 +9,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from bornbench.core.errors import InputError, UnsupportedError
-from bornbench.studies.origins import own_code
+from bornbench.dependencies.origins import own_code
 
 _IDLE_SECONDS = 120
 _CONNECT_SECONDS = 10
@@ -33,17 +33,23 @@ class Pool(Protocol):
 class Processes:
     """Local workers. They stay for the next study, unless it would give them other surroundings."""
 
-    def __init__(self, width: int, code: object) -> None:
+    def __init__(self, width: int) -> None:
         self.width = width
-        self._surroundings = code, os.getcwd(), tuple(sys.path), tuple(os.environ.items())  # noqa: PTH109
+        self._latest: Future[Any] | None = None
+        self._surroundings = os.getcwd(), tuple(sys.path), tuple(os.environ.items())  # noqa: PTH109
 
     def submit(self, task: Callable[..., Any], *args: Any) -> Future[Any]:
         executor = _executor(self.width, self._surroundings)
         with _interrupts_blocked():
-            future: Future[Any] = executor.submit(task, *args)
+            self._latest = future = cast("Future[Any]", executor.submit(task, *args))
         return future
 
     def reset(self) -> None:
+        # loky's thread fails if it is shut down while a task is on its way to the workers' queue.
+        for _ in range(200):
+            time.sleep(0.005)
+            if self._latest is None or self._latest.running() or self._latest.done():
+                break
         _executor(self.width, self._surroundings).shutdown(kill_workers=True)
         _executor.cache_clear()
 

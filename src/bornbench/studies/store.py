@@ -1,63 +1,68 @@
-"""A folder of finished cells, each in a file named by its fingerprint."""
+"""A folder of finished cells, each in a file named by its function and settings."""
 
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from bornbench.core.errors import InputError
-from bornbench.core.files import PathLike, replacing, user_path
+from bornbench.core.files import PathLike, WriteError, replacing, user_path
 from bornbench.core.fingerprint import fingerprint
+from bornbench.dependencies.inputs import Inputs
+from bornbench.dependencies.origins import installed_releases, own_code
 from bornbench.storage.files import load, write_value
-from bornbench.studies.cells import Rows, Settings
-from bornbench.studies.origins import own_code
-from bornbench.studies.reach import Reach
-
-# A function may change what it reaches, such as a cache or a counter, and that is no new input.
-# This maps its digest after a study to the digest before.
-_before_running: dict[str, str] = {}
+from bornbench.studies.cells import Done, Rows, Settings
 
 
 class Store:
     """The stored cells of one study, by their place in the grid."""
 
-    def __init__(
-        self, folder: PathLike, function: Callable[..., Any], cells: Sequence[Settings]
-    ) -> None:
-        reach = Reach()
-        digest = reach.digest(function)
-        self._function, self._digest = function, _before_running.get(digest, digest)
-        self._files = reach.files
-        shared = own_code(), self._digest
+    def __init__(self, folder: PathLike, inputs: Inputs, cells: Sequence[Settings]) -> None:
+        shared, digest = (own_code(), inputs.digest), inputs.values.digest
         self._names = [
-            fingerprint((shared, sorted((name, reach.digest(v)) for name, v in cell.items())))
+            fingerprint((shared, sorted((name, digest(value)) for name, value in cell.items())))
             for cell in cells
         ]
-        reach.require_clear()
-        self._folder = user_path(folder)
+        inputs.values.require_clear()
+        # A library may rest on any other, so an upgrade counts. A new installation does not.
+        self._inputs, self._releases = inputs, " ".join(installed_releases())
+        self._given, self._folder = folder, user_path(folder)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(f"Cannot use {folder} as a store: {error.strerror}.") from error
+            raise self._unusable(error) from error
 
     def finished(self) -> dict[int, Rows]:
-        present = {path.name for path in self._folder.iterdir()}
+        """The cells whose inputs are still the same."""
+        present, installed = {path.stem for path in self._folder.iterdir()}, self._releases.split()
         found = {}
-        for index, name in enumerate(self._names):
-            if f"{name}.cell" in present:
-                try:
-                    found[index] = load(self._path(index))
-                except InputError:
-                    continue  # A damaged cell is run again.
+        for index in (k for k, name in enumerate(self._names) if name in present):
+            try:
+                rows, used, releases = load(self._path(index))
+            except InputError:
+                continue  # A damaged cell is run again.
+            if set(releases.split()) <= set(installed) and not self._inputs.changes(used):
+                found[index] = rows
         return found
 
-    def keep(self, index: int, rows: Rows) -> None:
-        # Unlike `save`, this does not wait for the disk: after a power cut the checksum tells.
-        with replacing(self._path(index)) as file:
-            write_value(rows, file)
+    def require_room(self) -> None:
+        try:
+            with tempfile.TemporaryFile(dir=self._folder, buffering=0) as probe:
+                probe.write(bytes(2**13))
+        except OSError as error:
+            raise self._unusable(error) from error
 
-    def close(self) -> None:
-        # A data file that was edited meanwhile is a new input, so it must not be read again here.
-        _before_running[Reach(self._files).digest(self._function)] = self._digest
+    def keep(self, index: int, done: Done) -> None:
+        # Unlike `save`, this does not wait for the disk: after a power cut the checksum tells.
+        try:
+            with replacing(self._path(index)) as file:
+                write_value([done.rows, done.used, self._releases], file)
+        except WriteError as error:
+            raise self._unusable(error.__cause__) from error
 
     def _path(self, index: int) -> Path:
         return self._folder / f"{self._names[index]}.cell"
+
+    def _unusable(self, error: BaseException | None) -> WriteError:
+        return WriteError(
+            f"Cannot use {self._given} as a store: {getattr(error, 'strerror', error)}."
+        )

@@ -10,12 +10,12 @@ import pandas as pd
 from bornbench.core.errors import BornbenchError, InputError, UnsupportedError, require_count
 from bornbench.core.files import PathLike
 from bornbench.core.progress import progress_bar
+from bornbench.dependencies.inputs import Inputs
+from bornbench.dependencies.values import Digests
 from bornbench.kernels.threads import thread_count
 from bornbench.studies.cells import Failure, Grid, Rows, Settings, describe_settings, settings_of
-from bornbench.studies.dispatch import Outcomes, run_here, run_in
-from bornbench.studies.origins import source_of
+from bornbench.studies.dispatch import Outcomes, run_cell, run_in
 from bornbench.studies.pools import Processes, cluster
-from bornbench.studies.reach import Reach
 from bornbench.studies.store import Store
 
 __all__ = ["StudyError", "study"]
@@ -64,13 +64,18 @@ def study(
     if workers is not None:
         require_count("workers", workers)
     cells = settings_of(grid)
-    stored = None if store is None else Store(store, function, cells)
+    inputs = None if store is None else Inputs(function)
+    stored = Store(store, inputs, cells) if inputs and store is not None else None
     done = stored.finished() if stored else {}
     pending = {index: cell for index, cell in enumerate(cells) if index not in done}
+    if stored and pending:
+        stored.require_room()
     failed: dict[int, Failure] = {}
     try:
         with (
-            contextlib.closing(_outcomes(function, pending, workers, scheduler)) as outcomes,
+            contextlib.closing(
+                _outcomes(function, pending, inputs, workers, scheduler)
+            ) as outcomes,
             progress_bar(len(pending), "study") as tick,
         ):
             for index, outcome in outcomes:
@@ -78,7 +83,7 @@ def study(
                 if isinstance(outcome, Failure):
                     failed[index] = outcome
                     continue
-                done[index] = outcome
+                done[index] = outcome.rows
                 try:
                     if stored:
                         stored.keep(index, outcome)
@@ -90,26 +95,27 @@ def study(
         vars(error)["results"] = _table(cells, done)
         raise
     finally:
-        if stored:
-            stored.close()
+        if inputs:
+            inputs.close()
     return _table(cells, done)
 
 
 def _outcomes(
-    function: Callable[..., Any], cells: Mapping[int, Settings], workers: int | None, scheduler: Any
+    function: Callable[..., Any],
+    cells: Mapping[int, Settings],
+    inputs: Inputs | None,
+    workers: int | None,
+    scheduler: Any,
 ) -> Outcomes:
     width = min(workers or min(joblib.cpu_count(), thread_count()), len(cells))
     if not cells or (scheduler is None and width == 1):
-        yield from run_here(function, cells)
+        for index, settings in cells.items():
+            yield index, run_cell(function, settings, inputs, stored=True)
         return
-    reach = Reach()
-    reach.digest((function, [list(cell.values()) for cell in cells.values()]))
-    if scheduler is None:
-        sources = frozenset(map(source_of, reach.modules))
-        yield from run_in(Processes(width, sources), function, cells, reach.modules)
-    else:
-        with cluster(scheduler) as pool:
-            yield from run_in(pool, function, cells, reach.modules)
+    (sent := Digests()).digest((function, [list(cell.values()) for cell in cells.values()]))
+    local = contextlib.nullcontext(Processes(width))
+    with local if scheduler is None else cluster(scheduler) as pool:
+        yield from run_in(pool, function, cells, sent.modules, stored=inputs is not None)
 
 
 def _table(cells: Sequence[Settings], done: Mapping[int, Rows]) -> pd.DataFrame:

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.core.errors import BudgetError, InputError, UnsupportedError, require_count
-from bornbench.core.fingerprint import fingerprint
 from bornbench.core.fitted import Fitted, checked_params
 from bornbench.core.keys import branch, root_key
 from bornbench.core.progress import progress_bar
 from bornbench.core.protocols import Carry, HasJobs, Optimizer, Restorable
 from bornbench.core.values import Floats, floats
 from bornbench.training.history import History, Monitor, observe
+from bornbench.training.identity import Identity
 from bornbench.training.objectives import Objective, require_objective
 from bornbench.training.run import Progress, Run
 from bornbench.training.step import StepObjective, all_finite, cost_of, diverged
@@ -60,10 +60,12 @@ def fit(
     require_compatible(objective, optimizer)
     _require_callbacks(monitor, stop=stop, on_step=on_step)
     model = objective.model
-    before = _starting_run(objective, optimizer, start, seed)
+    identity = Identity(objective, optimizer)
+    before = _starting_run(objective, optimizer, identity, start, seed)
     if isinstance(model, HasJobs):
         model.continue_from(start.fitted.model if isinstance(start, Run) else None)
-    evaluator = objective.evaluator(optimizer.needs.deterministic)
+    with identity.observed():
+        evaluator = objective.evaluator(optimizer.needs.deterministic)
     history = History([("loss", before.losses), *before.monitored])
     metrics = history.latest()
     root = root_key(before.seed)
@@ -84,6 +86,20 @@ def fit(
         gradients, plain = at.gradients + evaluate.gradients, at.plain + evaluate.plain
         return _Position(step, params, state, evaluate.carry, gradients, plain, done)
 
+    def called_back() -> bool:
+        """Whether the callbacks ask to stop."""
+        nonlocal metrics
+        if monitor is not None and at.step % monitor_every == 0:
+            metrics = observe(monitor, Fitted(model, at.params))
+            for name, value in metrics.items():
+                history.record(name, at.step, value)
+        if on_step is None and stop is None:
+            return False
+        now = Progress(at.step, history.losses(at.step), metrics, model, floats(at.params))
+        if on_step is not None:
+            on_step(now)
+        return stop is not None and stop(now)
+
     def finish(stopped: str) -> Run:
         spent = cost_of(model, at.gradients, at.plain)
         return Run(
@@ -97,24 +113,18 @@ def fit(
             state=_stored(optimizer, at.state),
             carry=at.carry,
             fingerprint=before.fingerprint,
+            inputs=identity.record(),
         )
 
+    stopped = False
     try:
-        with progress_bar(steps - at.step, "fit", progress) as tick:
-            while at.step < steps and not at.converged:
+        with progress_bar(steps - at.step, "fit", progress) as tick, identity.observed():
+            while at.step < steps and not at.converged and not stopped:
                 at = advance()
                 tick(1)
-                if monitor is not None and at.step % monitor_every == 0:
-                    metrics = observe(monitor, Fitted(model, at.params))
-                    for name, value in metrics.items():
-                        history.record(name, at.step, value)
-                if on_step is not None or stop is not None:
-                    losses = history.losses(at.step)
-                    now = Progress(at.step, losses, metrics, model, floats(at.params))
-                    if on_step is not None:
-                        on_step(now)
-                    if stop is not None and stop(now):
-                        return finish("stop")
+                if monitor is not None or on_step is not None or stop is not None:
+                    with identity.paused():
+                        stopped = called_back()
     except BaseException as error:
         if isinstance(error, BudgetError) and at.step > before.steps:
             return finish("budget")
@@ -122,7 +132,7 @@ def fit(
         if at.step:
             error.add_note(f"The {at.step} finished steps are kept in this error's .run.")
         raise
-    return finish("steps")
+    return finish("stop" if stopped else "steps")
 
 
 def require_compatible(objective: Objective, optimizer: Optimizer) -> None:
@@ -152,16 +162,15 @@ def _require_callbacks(monitor: Monitor | None, **others: object) -> None:
 
 
 def _starting_run(
-    objective: Objective, optimizer: Optimizer, start: ArrayLike | Run | None, seed: int | None
+    objective: Objective,
+    optimizer: Optimizer,
+    identity: Identity,
+    start: ArrayLike | Run | None,
+    seed: int | None,
 ) -> Run:
     """The run to resume, or one of no steps."""
-    identity = fingerprint((objective, optimizer))
     if isinstance(start, Run):
-        if start.fingerprint != identity or seed not in (None, start.seed):
-            raise InputError(
-                "This run had another objective, optimiser or seed, so it cannot be resumed. "
-                "Pass start=run.fitted.params to begin a new run where it ended."
-            )
+        identity.resume(start, seed)
         return start
     seed = 0 if seed is None else seed
     root, model = root_key(seed), objective.model
@@ -171,7 +180,16 @@ def _starting_run(
     params = checked_params(given, model.n_params)
     state = _stored(optimizer, optimizer.init(params, branch(root, "optimizer start")))
     return Run(
-        Fitted(model, params), np.empty(0), "steps", 0, 0, int(seed), (), state, None, identity
+        Fitted(model, params),
+        np.empty(0),
+        "steps",
+        0,
+        0,
+        int(seed),
+        (),
+        state,
+        None,
+        identity.fingerprint,
     )
 
 

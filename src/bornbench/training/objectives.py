@@ -112,8 +112,8 @@ class Divergence(Value):
 class Likelihood(Value):
     """The mean negative log-probability of the target, or of `batch` rows of it a step.
 
-    With `Gibbs` this is persistent contrastive divergence, and with `Sqa` it is the training of
-    Coyle et al. Neither knows the partition function, so their values are only a stand-in.
+    With `Gibbs` this is persistent contrastive divergence, and with a plain `Sqa` it is the
+    training of Coyle et al. Neither knows the partition function, so their values are a stand-in.
     """
 
     model: Model = attrs.field(validator=check(require_model))

@@ -44,6 +44,9 @@ class Run(Value):
     state: Carry = attrs.field(converter=_sealed_tree, repr=False)
     carry: Carry = attrs.field(converter=_sealed_tree, repr=False)
     fingerprint: str = attrs.field(repr=False)
+    # Digests of the code and objects that are not ours, and of all that those used. Files of
+    # format version 1 have none.
+    inputs: dict[str, str] | None = attrs.field(default=None, repr=False, eq=False)
 
     @property
     def steps(self) -> int:

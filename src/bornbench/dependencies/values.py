@@ -1,14 +1,18 @@
-"""Everything that a function's result can depend on, reduced to what `fingerprint` digests."""
+"""The code and the values that a function holds, reduced to a digest."""
 
+import copyreg
 import dis
 import functools
 import inspect
 import io
-import re
+import os
+import random
+import sys
 import threading
 import types
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import PurePath
+import uuid
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 import attrs
@@ -17,56 +21,35 @@ import pandas as pd
 
 from bornbench.core.errors import UnsupportedError
 from bornbench.core.fingerprint import fingerprint, init_fields
-from bornbench.studies.origins import content_of, is_users, release_of, source_of
+from bornbench.dependencies.origins import is_users, library_digest, other_library
 
+GLOBAL_GENERATORS = [attrgetter("random.__self__")(module) for module in (np.random, random)]
 _MAX_DEPTH = 120
-# Not any file: a log that the function writes would make every cell new.
-_DATA_FILES = (
-    ".csv",
-    ".tsv",
-    ".xls",
-    ".xlsx",
-    ".parquet",
-    ".npy",
-    ".npz",
-    ".gz",
-    ".zip",
-    ".bb",
-    ".born",
-)
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 # Members that Python and its class builders write, which hold caches and no behaviour.
-_BOOKKEEPING = (
-    "__doc__",
-    "__slotnames__",
-    "__annot",
-    "__firstlineno__",
-    "__orig_bases__",
-    "_abc_",
-    "__attrs_attrs__",
-    "__attrs_props__",
-    "__dataclass_",
-)
+_BOOKKEEPING: tuple[str, ...] = ("__doc__", "__slotnames__", "__annot", "__firstlineno__", "_abc_")
+_BOOKKEEPING += ("__orig_bases__", "__attrs_attrs__", "__attrs_props__", "__dataclass_")
 
 
-class Reach:
+class Digests:
     """Follows closures, defaults, globals, helpers and objects through the user's own code.
 
-    A library's code counts by its name and version. The user's counts by its bytecode, which is
-    what runs: source may be missing, as at a prompt, or edited since it was imported.
+    A library's code counts by its name and its files. The user's counts by its bytecode, which
+    is what runs: source may be missing, as at a prompt, or edited since it was imported.
     """
 
-    def __init__(self, files: Callable[[str], str] | None = None) -> None:
+    def __init__(self) -> None:
         self.modules: set[str] = set()  # The user's modules that were met.
         self.opaque: set[str] = set()  # The types whose content could not be read.
-        self.files = files or functools.cache(content_of)  # Each data file as it was first read.
+        self.namespaces: dict[str, dict[str, Any]] = {}  # The globals of the user's functions.
+        self.caches: list[Any] = []
+        self.generators: list[Any] = []
+        self._library = functools.cache(library_digest)
         self._open: list[int] = []
         self._cyclic = False
         self._known: dict[int, tuple[object, str]] = {}
 
     def digest(self, item: Any) -> str:
-        if isinstance(item, str | PurePath) and str(item).lower().endswith(_DATA_FILES):
-            return repr(item) + self.files(str(item))
         if item is None or type(item) in (bool, int, float, complex, str, bytes):
             return repr(item)
         if id(item) in self._open:
@@ -118,19 +101,27 @@ class Reach:
         if isinstance(item, pd.Index):
             return self._each([list(item.names), _content(item)])
         if isinstance(item, types.ModuleType):
-            return self._home(item.__name__), source_of(item.__name__)
+            return self._module(item)
         if isinstance(item, types.CodeType):
-            names = item.co_names, item.co_varnames, item.co_freevars
+            names = item.co_names, item.co_varnames, item.co_freevars, item.co_argcount
             return item.co_code, item.co_exceptiontable, names, self._each(item.co_consts)
         if isinstance(item, types.FunctionType):
             return self._function(item)
         return self._class(item) if isinstance(item, type) else self._instance(item)
 
     def _home(self, module: str) -> tuple[str, str]:
-        if not is_users(module):
-            return module, release_of(module)
-        self.modules.add(module)
-        return module, ""
+        if is_users(module):
+            self.modules.add(module)
+        package = other_library(module)
+        # A later release of ours may move a name, and must still resume a run.
+        home = "bornbench" if module.startswith("bornbench.") else module
+        return home, self._library(package) if package else ""
+
+    def _module(self, module: types.ModuleType) -> object:
+        """All of a user's module counts, since any part of it can be taken by name."""
+        members = vars(module) if is_users(module.__name__) else {}
+        public = {name: members[name] for name in sorted(members) if not name.startswith("__")}
+        return self._home(module.__name__), self.digest(sys.argv if module is sys else public)
 
     def _function(self, function: types.FunctionType) -> object:
         module = str(function.__globals__.get("__name__", "__main__"))
@@ -141,7 +132,10 @@ class Reach:
             return name
         held = [function.__defaults__, function.__kwdefaults__, *_closure(function)]
         if users:
-            held += _named_by(function, held)
+            self.namespaces.setdefault(module, space := function.__globals__)
+            held.append({k: space[k] for k in global_names(function.__code__) if k in space})
+            if "modules" in function.__code__.co_names and space.get("sys") is sys:
+                held.append(uuid.uuid4().hex)  # sys.modules leads anywhere, and unobserved.
         return name, self._each([function.__code__, vars(function), *held])
 
     def _class(self, kind: type) -> object:
@@ -165,54 +159,27 @@ class Reach:
                 [kind, attrs.asdict(item, recurse=False) if users else init_fields(item)]
             )
         if callable(item) and hasattr(item, "__wrapped__") and not is_users(kind.__module__):
+            self.caches += [item] * hasattr(item, "cache_clear")
             return self.digest(item.__wrapped__)  # As from functools.cache or numba.
+        if item is os.environ or any(item is each for each in GLOBAL_GENERATORS):
+            return "watched while the code runs"
+        if kind in (np.random.Generator, np.random.RandomState, random.Random):
+            self.generators.append(item)
         try:
-            recipe = item.__reduce_ex__(4)
+            recipe = copyreg.dispatch_table.get(kind, lambda each: each.__reduce_ex__(4))(item)
         except Exception:
             return self._unreadable(item)
         if isinstance(recipe, str):
-            return getattr(item, "__module__", None), recipe
+            return self._home(getattr(item, "__module__", None) or "builtins"), recipe
         return self._each([kind, *(list(p) if isinstance(p, Iterator) else p for p in recipe)])
 
 
-def _named_by(function: types.FunctionType, held: list[Any]) -> list[Any]:
-    """The globals that a function names, and what it may take from the user's modules."""
-    steps = list(_instructions(function.__code__))
-    wanted = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    # Text can name globals too, as in table.query("a > @limit").
-    name = r"\w+" if wanted & {"eval", "exec", "globals"} else r"(?<=@)\w+"
-    texts = [step.argval for step in steps if step.opname == "LOAD_CONST"]
-    wanted.update(*(re.findall(name, text) for text in texts if isinstance(text, str)))
-    found = [function.__globals__[name] for name in sorted(wanted & function.__globals__.keys())]
-    attributes = sorted({step.argval for step in steps if step.opcode in dis.hasname})
-    modules = [item for item in (*found, *held) if isinstance(item, types.ModuleType)]
-    modules += _imported(steps, function.__globals__.get("__package__"))
-    for module in modules:  # It grows, to follow a chain such as package.module.helper.
-        if is_users(module.__name__):
-            members = [vars(module)[name] for name in attributes if name in vars(module)]
-            found += members
-            modules += [m for m in members if isinstance(m, types.ModuleType) and m not in modules]
-    return found + modules
-
-
-def _imported(steps: list[dis.Instruction], package: str | None) -> Iterator[types.ModuleType]:
-    """The user's modules that import statements inside a function name."""
-    steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
-    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
-        if step.opname == "IMPORT_NAME" and (level.argval or is_users(step.argval)):
-            try:
-                yield __import__(
-                    step.argval, {"__package__": package}, None, names.argval, level.argval
-                )
-            except ImportError:
-                continue
-
-
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _instructions(constant)
+def global_names(code: types.CodeType) -> list[str]:
+    """The globals that the code loads, also in the functions inside it."""
+    steps = dis.get_instructions(code)
+    names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    inner = (global_names(part) for part in code.co_consts if isinstance(part, types.CodeType))
+    return sorted(names.union(*inner))
 
 
 def _closure(function: types.FunctionType) -> list[Any]:

@@ -1,0 +1,1 @@
+"""What a result depends on, so that a stored cell or a resumed run is never stale."""

@@ -1,0 +1,334 @@
+"""Whatever a cell takes from outside, a change of it gives the new result."""
+
+import importlib
+import itertools
+import os
+import random
+import site
+import sqlite3
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import threadpoolctl
+
+import bornbench as bb
+
+HEAD = "import functools, glob, importlib, json, os, sys, numpy, pandas\nfrom pathlib import Path\n"
+NAMES = itertools.count()
+
+
+def text(name, form="{}"):
+    def write(n, _):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(form.format(n))
+
+    return write
+
+
+def variable(n, patch):
+    patch.setenv("BORNBENCH_TEST_SCALE", str(n))
+
+
+def database(n, _):
+    with sqlite3.connect("a.db") as connection:
+        connection.executescript(f"drop table if exists t; create table t as select {n}")
+    connection.close()
+
+
+def home(n, patch):
+    text(f"home{n}/p.csv")(n, patch)
+    patch.setenv("HOME", str(Path(f"home{n}").absolute()))
+
+
+def module(form, *others):
+    """MINE stands for a new name, so that nothing is known of it yet."""
+
+    def write(n, patch):
+        for name, body in [("MINE.py", form), *others]:
+            text(name.replace("MINE", patch.mine), body.replace("MINE", patch.mine))(n, patch)
+
+    return write
+
+
+def parquet(n, _):
+    pd.DataFrame({"a": [n]}).to_parquet("a.parquet")
+
+
+F = "def f(): return {}"
+LIBRARY = module(
+    "", ("site/MINE_lib/__init__.py", "from .core import f"), ("site/MINE_lib/core.py", F)
+)
+ROUTES = {
+    "a formatted name": (
+        "cell = lambda x: pandas.read_csv(f'{x}.csv').a[0]",
+        text("a.csv", "a\n{}"),
+    ),
+    "a joined path": (
+        "F = Path('d')\ncell = lambda x: int((F / 'e.csv').read_text())",
+        text("d/e.csv"),
+    ),
+    "the home folder": (
+        "cell = lambda x: int(pandas.read_csv('~/p.csv').columns[0])",
+        text("p.csv"),
+    ),
+    "another home": ("cell = lambda x: int(pandas.read_csv('~/p.csv').columns[0])", home),
+    "text": ("cell = lambda x: numpy.loadtxt('a.txt').item()", text("a.txt")),
+    "json": ("cell = lambda x: json.loads(Path('a.json').read_bytes())", text("a.json")),
+    "a descriptor": (
+        "def cell(x):\n with os.fdopen(os.open('a', os.O_RDONLY)) as f: return int(f.read())",
+        text("a"),
+    ),
+    "an array": ("cell = lambda x: numpy.load('a.npy').item()", lambda n, _: np.save("a.npy", n)),
+    "a saved value": (
+        "import bornbench\ncell = lambda x: bornbench.load(x)",
+        lambda n, _: bb.save(n, "a"),
+    ),
+    "parquet": ("cell = lambda x: pandas.read_parquet('a.parquet').a[0]", parquet),
+    "arrow": (
+        "from pyarrow import parquet\n"
+        "cell = lambda x: parquet.read_table('a.parquet')[0][0].as_py()",
+        parquet,
+    ),
+    "polars": (
+        "import polars\ncell = lambda x: polars.read_csv('a.csv')[0, 0]",
+        text("a.csv", "a\n{}"),
+    ),
+    "a database": (
+        "import sqlite3, contextlib\ndef cell(x):\n"
+        " with contextlib.closing(sqlite3.connect('a.db')) as c:\n"
+        "  return c.execute('select * from t').fetchone()[0]",
+        database,
+    ),
+    "a thread": (
+        "from concurrent.futures import ThreadPoolExecutor as T\ndef cell(x):\n"
+        " with T() as pool: return pool.submit(lambda: int(Path('a').read_text())).result()",
+        text("a"),
+    ),
+    "a size": ("cell = lambda x: os.path.getsize('a')", lambda n, _: Path("a").write_text("x" * n)),
+    "a listing": ("cell = lambda x: len(glob.glob('d/*'))", lambda n, p: text(f"d/{n}")(n, p)),
+    "a file that appears": (
+        "cell = lambda x: 1 + Path('2').exists()",
+        lambda n, _: Path(str(n)).touch(),
+    ),
+    "a cached reader": (
+        "read = functools.cache(lambda: int(Path('a').read_text()))\nread()\n"
+        "cell = lambda x: read()",
+        text("a"),
+    ),
+    "a cache of its own": (
+        "c = {}\ndef cell(x):\n if not c: c[0] = int(Path('a').read_text())\n return c[0]",
+        text("a"),
+    ),
+    "a variable": ("cell = lambda x: int(os.environ['BORNBENCH_TEST_SCALE'])", variable),
+    "a variable that is set": (
+        "from os import getenv\ncell = lambda x: int(getenv('BORNBENCH_TEST_SCALE', 1))",
+        lambda n, patch: n > 1 and variable(n, patch),
+    ),
+    "a copy of the variables": (
+        "cell = lambda x: int(os.environ.copy()['BORNBENCH_TEST_SCALE'])",
+        variable,
+    ),
+    "an expanded variable": (
+        "cell = lambda x: int(os.path.expandvars('$BORNBENCH_TEST_SCALE'))",
+        variable,
+    ),
+    "arguments": (
+        "cell = lambda x: int(sys.argv[1])",
+        lambda n, patch: patch.setattr(sys, "argv", ["", str(n)]),
+    ),
+    "a module": ("import MINE\ncell = lambda x: getattr(MINE, 'f')()", module(F)),
+    "an import inside": ("def cell(x):\n from MINE import f\n return f()", module(F)),
+    "a loaded module imported inside": (
+        "import MINE as _\ndef cell(x):\n import MINE\n return MINE.f()",
+        module(F),
+    ),
+    "an import by name": (
+        "from importlib import import_module\nimport_module('MINE')\n"
+        "cell = lambda x: import_module('MINE').f()",
+        module(F),
+    ),
+    "a module's module": (
+        "def cell(x):\n import MINE\n return MINE.g()",
+        module("def g():\n import MINE_inner\n return MINE_inner.f()", ("MINE_inner.py", F)),
+    ),
+    "a package": (
+        "def cell(x):\n import MINE_package.inner\n return MINE_package.inner.f()",
+        module("", ("MINE_package/__init__.py", ""), ("MINE_package/inner.py", F)),
+    ),
+    "what a module read": (
+        "def cell(x):\n import MINE\n return MINE.n",
+        module("import pathlib\nn = int(pathlib.Path('a').read_text())", ("a", "{}")),
+    ),
+    "a handed module": (
+        "import MINE\ncell = functools.partial(lambda m, x: m.f(), MINE)",
+        module(F),
+    ),
+    "a library": ("from MINE_lib import f\ncell = lambda x: f()", LIBRARY),
+    "a library imported inside": ("def cell(x):\n import MINE_lib\n return MINE_lib.f()", LIBRARY),
+}
+# Nothing can vouch for these, so their cells run every time.
+UNSEEN = {
+    "a program": (
+        "import subprocess\n"
+        "cell = lambda x: int(subprocess.check_output([sys.executable, '-S', 'a.py']))",
+        text("a.py", "print({})"),
+    ),
+    "the table of modules": ("import MINE\ncell = lambda x: sys.modules['MINE'].f()", module(F)),
+}
+
+
+@pytest.fixture
+def patch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    folders = [*site.getsitepackages(), str(tmp_path / "site")]
+    monkeypatch.setattr(site, "getsitepackages", lambda: folders)
+    for folder in tmp_path, tmp_path / "site":
+        folder.mkdir(exist_ok=True)
+        monkeypatch.syspath_prepend(folder)
+    monkeypatch.mine = f"mine{next(NAMES)}"
+    return monkeypatch
+
+
+def started(program, patch):
+    """The program's function, as a new process would have it."""
+    for name in [name for name in sys.modules if name.startswith(patch.mine)]:
+        del sys.modules[name]
+    importlib.invalidate_caches()
+    exec(HEAD + program.replace("MINE", patch.mine), namespace := {"__name__": "__main__"})
+    return namespace["cell"]
+
+
+def values(cell, workers=1):
+    return set(bb.study(cell, [{"x": "a"}, {"x": "./a"}], workers=workers, store="cells")["value"])
+
+
+def stored():
+    return {path: path.stat().st_ctime_ns for path in Path("cells").iterdir()}
+
+
+@pytest.mark.parametrize("route", ROUTES | UNSEEN)
+def test_a_changed_dependency_is_never_hidden_and_an_unchanged_one_is_reused(route, patch):
+    program, change = (ROUTES | UNSEEN)[route]
+    for n in 1, 2:
+        change(n, patch)
+        assert values(started(program, patch)) == {n}
+    before = stored()
+    assert values(started(program, patch)) == {2}
+    assert route in UNSEEN or stored() == before
+
+
+def test_on_workers_that_stay_from_one_study_to_the_next(patch):
+    """One test, since starting workers takes seconds."""
+    for route in "a formatted name", "an import inside", "what a module read", "a module":
+        program, change = ROUTES[route]
+        for n in 1, 2:
+            change(n, patch)
+            assert values(started(program, patch), 2) == {n}
+        before = stored()
+        assert (values(started(program, patch), 2), stored()) == ({2}, before)
+
+
+def test_a_worker_with_an_old_library_is_replaced(patch):
+    for n in 1, 2:
+        LIBRARY(n, patch)
+        # Its workers take the folder for the user's, unless they are told.
+        told = f"import site\n site.getsitepackages = lambda: {site.getsitepackages()!r}\n "
+        program = f"def cell(x):\n {told}import MINE_lib\n return MINE_lib.f()"
+        assert values(started(program, patch), 2) == {n}
+
+
+def test_only_the_cell_whose_file_changed_runs_again(patch):
+    def cell(name):
+        with Path("log").open("a") as log:
+            log.write(name)
+        pd.DataFrame({"a": [1]}).to_csv(f"{name}.out")
+        return Path(name).read_text()
+
+    for changed in "abc", "a":
+        for name in changed:
+            Path(name).write_text(changed)
+        table = bb.study(cell, {"name": list("abc")}, workers=1, store="cells")
+    assert (list(table["value"]), Path("log").read_text()) == (["a", "abc", "abc"], "abca")
+
+
+def test_no_variables_value_is_stored(patch):
+    patch.setenv("BORNBENCH_TEST_KEY", "open-sesame")
+    bb.study(lambda x: len(os.environ["BORNBENCH_TEST_KEY"]), {"x": [1]}, store="cells")
+    (content,) = (path.read_bytes() for path in stored())
+    assert b"BORNBENCH_TEST_KEY" in content
+    assert b"sesame" not in content
+
+
+def test_an_upgrade_runs_cells_again_and_a_new_package_does_not(patch):
+    def run():
+        bb.study(lambda x: x, {"x": [1]}, store="cells")
+        return stored()
+
+    Path("site/old-1.0.dist-info").mkdir()
+    first = run()
+    Path("site/new-1.0.dist-info").mkdir()
+    assert run() == first
+    Path("site/old-1.0.dist-info").rename("site/old-2.0.dist-info")
+    assert run() != first
+
+
+SHARED, LEGACY = np.random.default_rng(0), np.random.RandomState(0)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [lambda: SHARED.normal(), lambda: LEGACY.normal(size=9999)[0], np.random.rand, random.random],
+)
+def test_a_global_generator_is_refused(draw, tmp_path):
+    with pytest.raises(bb.InputError, match="Make the seed a setting"):
+        bb.study(lambda repeat: draw(), {"repeat": range(2)}, workers=1, store=tmp_path)
+
+
+def test_a_global_generator_on_workers_is_refused_unless_it_is_seeded():
+    def seeded(seed):
+        np.random.seed(seed)  # noqa: NPY002
+        random.seed(seed)
+        LEGACY.seed(seed)
+        return np.random.rand() + random.random() + LEGACY.rand()  # noqa: NPY002
+
+    with pytest.raises(bb.InputError, match="Make the seed a setting"):
+        bb.study(lambda repeat: SHARED.normal(), {"repeat": range(6)}, workers=2)
+    seeds = [0, 0, 0, 1, 2]
+    assert list(bb.study(seeded, {"seed": seeds}, workers=2)["value"]) == list(map(seeded, seeds))
+
+
+def test_studies_in_two_threads_give_the_threads_of_blas_back():
+    entered, left = threading.Event(), threading.Event()
+
+    def first(x):
+        later.start()
+        entered.wait()
+
+    def second(x):
+        entered.set()
+        left.wait()
+
+    later = threading.Thread(target=bb.study, args=(second, {"x": [1]}))
+    before = threadpoolctl.threadpool_info()
+    bb.study(first, {"x": [1]})
+    during = [pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"]
+    left.set()
+    later.join()
+    assert {pool["num_threads"] for pool in during} == {1}
+    assert threadpoolctl.threadpool_info() == before
+
+
+def test_a_store_that_cannot_be_written_is_refused_before_any_cell(patch):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    patch.setattr("tempfile.TemporaryFile", full)
+    with pytest.raises(bb.InputError, match="Cannot use ~/cells as a store: No space"):
+        bb.study(lambda x: 1 / 0, {"x": [1]}, store="~/cells")

@@ -1,0 +1,103 @@
+"""A run resumes only with the same inputs, by the notion that stored cells use."""
+
+import functools
+from pathlib import Path
+
+import attrs
+import cirq
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import bornbench as bb
+
+CIRCUIT = bb.lattice_ansatz(bb.aspen(2))
+MODEL, TARGET = bb.StateVector(CIRCUIT), bb.Table([4, 1, 1, 2])
+
+
+def scaled_loss(scale, p, target):
+    gap = p.table().weights - target.weights
+    return scale * gap @ gap, lambda at: 2 * scale * gap
+
+
+def make_loss(scale):
+    return lambda p, target: scaled_loss(scale, p, target)
+
+
+def descent(scale):
+    @attrs.frozen
+    class Descent:
+        needs = bb.Needs()
+
+        def init(self, params, key):
+            return params
+
+        def step(self, params, evaluate, key):
+            loss, gradient = evaluate(params)
+            return params - gradient / scale, bb.Point(params - gradient / scale, loss)
+
+    return Descent()
+
+
+def on_file(scale):
+    Path("scale").write_text(str(scale))
+    return lambda p, target: scaled_loss(int(Path("scale").read_text()), p, target)
+
+
+def noisy(scale):
+    sampler = cirq.DensityMatrixSimulator(noise=cirq.bit_flip(0.5 / scale))
+    return bb.Divergence(bb.Shots(CIRCUIT, 5, sampler), TARGET, bb.Mmd()), bb.Adam()
+
+
+def under(loss):
+    return lambda scale: (bb.Divergence(MODEL, TARGET, loss(scale)), bb.Adam())
+
+
+PROBLEMS = {
+    "a closure": under(make_loss),
+    "a partial": under(lambda scale: functools.partial(scaled_loss, scale)),
+    "a classifier": under(lambda scale: bb.Adversarial(LogisticRegression(C=scale), rows=20)),
+    "a file": under(on_file),
+    "an optimiser's code": lambda scale: (bb.Likelihood(MODEL, TARGET), descent(scale)),
+    "a simulator's noise": noisy,
+}
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
+def test_only_the_same_problem_resumes(problem):
+    half = bb.fit(*problem(1000), 1)
+    resumed, unbroken = (bb.fit(*problem(1000), 2, start=start) for start in (half, None))
+    np.testing.assert_array_equal(resumed.fitted.params, unbroken.fitted.params)
+    with pytest.raises(bb.InputError, match="cannot be resumed"):
+        bb.fit(*problem(2), 2, start=half)
+
+
+def test_a_loss_that_counts_its_calls_and_a_checkpoint_are_no_new_inputs():
+    calls = []
+
+    def loss(p, target):
+        calls.append(1)
+        return scaled_loss(1, p, target)
+
+    def checkpoint(now):
+        Path("step").write_text(Path("step").read_text() + str(now.step))
+
+    Path("step").touch()
+    objective = bb.Divergence(MODEL, TARGET, loss)
+    bb.save(bb.fit(objective, bb.Adam(), 2, on_step=checkpoint), "half.bb")
+    resumed = bb.fit(objective, bb.Adam(), 4, start=bb.load("half.bb"))
+    np.testing.assert_array_equal(resumed.losses, bb.fit(objective, bb.Adam(), 4).losses)
+
+
+def test_a_run_of_format_1_resumes_unless_it_had_the_users_code():
+    def as_stored_then(problem):
+        return attrs.evolve(bb.fit(*problem, 1), inputs=None)
+
+    assert bb.fit(*noisy(9), 2, start=as_stored_then(noisy(9))).steps == 2
+    with pytest.raises(bb.InputError, match="cannot be resumed"):
+        bb.fit(*under(make_loss)(1), 2, start=as_stored_then(under(make_loss)(1)))
