@@ -23,12 +23,23 @@ def distance(fitted, sampler):
     return 1 - 2 * bb.bayes_error(sampled.sample(DRAWS, seed=0).table(), fitted.table())
 
 
+def variance_ratio(fitted, rows=1000, repeats=300):
+    annealed = bb.Fitted(attrs.evolve(fitted.model, sampler=bb.Sqa()), fitted.params)
+    exact = fitted.table().weights @ fitted.table().bits
+    means = [annealed.sample(rows, seed=seed).bits.mean(axis=0) for seed in range(repeats)]
+    return (rows * np.square(means - exact).mean(axis=0) / (exact * (1 - exact))).max()
+
+
 def sampler_bias():
-    """The largest total variation from the exact law, under Exact, Gibbs and Sqa."""
+    """The largest total variation from the exact law, under Exact, Gibbs and both anneals.
+
+    Last comes the largest variance of a bit's mean under Sqa, over that of independent rows.
+    """
 
     def row(name, machines):
-        samplers = bb.Exact(), bb.Gibbs(), bb.Sqa()
-        show(name, *(f"{max(distance(m, s) for m in machines):.3f}" for s in samplers))
+        samplers = bb.Exact(), bb.Gibbs(), bb.Sqa(), bb.Sqa(method="plain")
+        cells = [f"{max(distance(m, s) for m in machines):.3f}" for s in samplers]
+        show(name, *cells, f"{max(map(variance_ratio, machines)):.1f}")
 
     random = (np.random.default_rng(seed).normal(size=19) for seed in range(5))
     row("random", [bb.Fitted(bb.rbm(4, 3), params) for params in random])

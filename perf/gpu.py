@@ -10,7 +10,11 @@ import bornbench as bb
 from perf.measure import timed
 
 READS = 100_000, 5000, 250
-SAMPLERS = {"`Sqa()`": bb.Sqa(), "`Gibbs(burn_in=1000)`": bb.Gibbs(burn_in=1000)}
+SAMPLERS = {
+    "`Sqa()`": bb.Sqa(),
+    '`Sqa(method="plain")`': bb.Sqa(method="plain"),
+    "`Gibbs(burn_in=1000)`": bb.Gibbs(burn_in=1000),
+}
 
 
 def sampling(sampler, device):

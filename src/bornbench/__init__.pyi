@@ -137,6 +137,7 @@ from .report.series import plot_prices as plot_prices
 from .report.series import plot_returns as plot_returns
 from .storage.files import load as load
 from .storage.files import save as save
+from .storage.registry import register_type as register_type
 from .studies.study import StudyError as StudyError
 from .studies.study import study as study
 from .studies.verdict import Verdict as Verdict

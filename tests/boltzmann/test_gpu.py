@@ -14,7 +14,7 @@ from bornbench.kernels.sweeps import Sweeps
 from tests.boltzmann.oracle import TANGLE, at_random
 
 EXTRA = importlib.util.find_spec("numba_cuda") is not None
-SAMPLERS = [bb.Gibbs(2, 34, 2), bb.Sqa(3, 2, 34)]
+SAMPLERS = [bb.Gibbs(2, 34, 2), bb.Sqa(3, 2, 34, method="plain"), bb.Sqa(2, 6, 34)]
 # So many sweeps of 11 units end in one round trip.
 TEMPERED = bb.Gibbs(burn_in=24)
 
@@ -38,6 +38,14 @@ def test_the_gpu_draws_the_rows_of_the_cpu(sampler):
 
 
 @needs_gpu
+def test_the_gpu_resamples_as_the_cpu_does():
+    machines = on_both(bb.Boltzmann(4, 3, TANGLE, SAMPLERS[2]))
+    cpu, gpu = (m.run(at_random(m).params, None, 1, False).distribution for m in machines)
+    assert cpu == gpu
+    assert len(gpu.support) > 4
+
+
+@needs_gpu
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_the_gpu_trains_as_the_cpu_does(sampler):
     objectives = (bb.Likelihood(m, bb.Table([5, 1, 0, 2])) for m in on_both(bb.rbm(2, 1, sampler)))
@@ -56,23 +64,21 @@ def test_an_absent_gpu_is_an_error(sampler):
 
 
 @pytest.mark.skipif(not EXTRA or numba.config.ENABLE_CUDASIM, reason="needs the CUDA toolkit")
-@pytest.mark.parametrize(
-    ("sampler", "schedule"),
-    [("gibbs_chain", Sweeps(1)), ("anneal_chain", (8, np.zeros((2, 2), np.float32)))],
-)
-def test_the_kernels_compile_to_ptx(sampler, schedule, monkeypatch):
-    from bornbench.kernels.sweeps_cuda import thread_kernel
+@pytest.mark.parametrize("sampler", ["gibbs", "anneal"])
+def test_the_kernels_compile_to_ptx(sampler, monkeypatch):
+    from bornbench.kernels import sweeps_cuda
 
     # numba-cuda compiles a device function for the current card, so name one.
     card = types.SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: card)
     layout = bb.rbm(2, 1)._layout
-    couplings, rows = (
-        (layout.single.fixed, np.zeros((1, 8), np.float32)),
-        np.zeros((1, 2), np.uint8),
-    )
-    arguments = layout.network, couplings, layout.order, schedule, layout.visible, rows, 0
-    signature = tuple(map(numba.typeof, arguments))
-    ptx, _ = cuda.compile_ptx(thread_kernel(sampler, 256).py_func, signature, cc=(9, 0))
+    reals, rows = np.zeros((1, 8), np.float32), np.zeros((1, 2), np.uint8)
+    own = {
+        "gibbs": (Sweeps(1), layout.visible, rows, 0, rows[0]),
+        "anneal": ((8, reals), layout.visible, rows, rows, reals, 0, 0),
+    }
+    arguments = layout.network, (layout.single.fixed, reals), layout.order, *own[sampler]
+    kernel = getattr(sweeps_cuda, f"{sampler}_kernel")(256)
+    ptx, _ = cuda.compile_ptx(kernel.py_func, tuple(map(numba.typeof, arguments)), cc=(9, 0))
     assert "%tid.x" in ptx
     assert "fma.rn.f32" in ptx.replace(".ftz", "")

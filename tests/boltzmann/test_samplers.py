@@ -55,6 +55,33 @@ def test_gibbs_follows_trained_rbms_but_not_after_a_short_burn_in(pairs, bits, d
         check_samples(hasty.sample(20_000, seed=0), law(fitted))
 
 
+@pytest.mark.parametrize(("pairs", "bits"), [(2, 4), (4, 2)])
+def test_a_population_follows_a_converged_rbm_where_plain_anneals_fail(pairs, bits, device):
+    # Chance alone gives 0.009, and 0.02 has a chance below one in a million.
+    fitted = trained(pairs, bits, bb.Lbfgs(), 1000)
+    population, plain = (
+        with_sampler(fitted, bb.Sqa(device=device, method=method)).sample(50_000, seed=0)
+        for method in ("population", "plain")
+    )
+    assert total_variation(population, law(fitted)) < 0.02 < total_variation(plain, law(fitted))
+
+
+def test_annealed_rows_are_nearly_independent(device):
+    """At a true ratio of 1.3, one of 8 bits passes 2 with a chance below 1 in 10,000.
+
+    The reads of a training step are not thinned, and fail.
+    """
+    fitted = with_sampler(trained(2, 4, bb.Lbfgs(), 1000), bb.Sqa(reads=256, device=device))
+    means = law(fitted).weights @ law(fitted).bits
+
+    def worst_ratio(draw):
+        drawn = np.array([draw(seed).bits.mean(axis=0) for seed in range(200)])
+        return (256 * np.square(drawn - means).mean(axis=0) / (means * (1 - means))).max()
+
+    assert worst_ratio(lambda seed: fitted.sample(256, seed=seed)) < 2
+    assert worst_ratio(lambda k: fitted.model.run(fitted.params, None, k, False).distribution) > 1.5
+
+
 def test_gibbs_follows_an_rbm_trained_to_convergence(device):
     # Chance alone gives 0.009, and 0.02 has a chance below one in a million.
     fitted = with_sampler(trained(2, 4, bb.Lbfgs(), 1000), bb.Gibbs(device=device))
@@ -103,8 +130,9 @@ def slice_law(fitted, gamma, slices):
 
 
 @pytest.mark.parametrize("slices", [1, 2, 3, 8])
-def test_a_slice_follows_the_quantum_law_at_a_fixed_field(slices, device):
-    sqa = bb.Sqa(slices, 40, gamma_start=1, gamma_end=1, device=device)
+@pytest.mark.parametrize("method", ["plain", "population"])
+def test_a_slice_follows_the_quantum_law_at_a_fixed_field(slices, method, device):
+    sqa = bb.Sqa(slices, 40, gamma_start=1, gamma_end=1, device=device, method=method)
     fitted = at_random(bb.Boltzmann(4, 3, TANGLE, sqa, beta=1.5))
     rows = fitted.sample(50_000, seed=0)
     check_samples(rows, slice_law(fitted, 1, slices))
@@ -136,7 +164,9 @@ def test_rare_units_come_up_at_their_rate(device):
     assert stats.binomtest(ones, 20_000_000, 1 / (1 + np.exp(10))).pvalue > 1e-6
 
 
-@pytest.mark.parametrize("sampler", [bb.Gibbs(burn_in=20), bb.Sqa(sweeps=5)])
+@pytest.mark.parametrize(
+    "sampler", [bb.Gibbs(burn_in=20), bb.Sqa(sweeps=5, method="plain"), bb.Sqa(sweeps=5)]
+)
 def test_rows_do_not_depend_on_threads_or_on_how_many_are_drawn(sampler, monkeypatch):
     fitted = at_random(bb.rbm(10, 7, sampler))
     whole = fitted.sample(201, seed=3)

@@ -56,7 +56,16 @@ def test_the_forest_votes_as_scikit_learn_does(kind, leaf):
     rows = rng.normal(0.4 * (np.arange(300) % 2)[:, None], 1, (300, 9))
     rows = {"bits": rows > 1, "returns": rows, "ties": rows.round()}[kind]
     data, votes = _forest_data(rows, leaf), np.zeros((2, 300))
-    add_votes(data, empty_tree(data), np.arange(200), np.arange(200, 300), 5000, rng, votes)
+    add_votes(
+        data,
+        empty_tree(data),
+        np.arange(200),
+        np.arange(200, 300),
+        5000,
+        rng,
+        votes,
+        np.zeros(1, np.uint8),
+    )
     forest = RandomForestClassifier(600, min_samples_leaf=leaf, random_state=0)
     expected = forest.fit(rows[:200], np.arange(200) % 2).predict_proba(rows[200:])[:, 1]
 
@@ -64,7 +73,16 @@ def test_the_forest_votes_as_scikit_learn_does(kind, leaf):
         return np.sqrt(np.mean((ours[0, 200:] / ours[1, 200:] + 0.5 - expected) ** 2))
 
     wrong, other = np.zeros((2, 300)), _forest_data(rows, 3 * leaf)
-    add_votes(other, empty_tree(other), np.arange(200), np.arange(200, 300), 1000, rng, wrong)
+    add_votes(
+        other,
+        empty_tree(other),
+        np.arange(200),
+        np.arange(200, 300),
+        1000,
+        rng,
+        wrong,
+        np.zeros(1, np.uint8),
+    )
     assert gap(votes) < 0.028 < gap(wrong)
 
 

@@ -1,6 +1,8 @@
+import dataclasses
 import datetime
 import json
 import pickle
+import typing
 import zipfile
 
 import attrs
@@ -91,6 +93,49 @@ def test_another_type_is_refused_by_name_and_the_old_file_stays(value, name, pat
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("declare", [attrs.frozen, dataclasses.dataclass])
+def test_a_users_type_is_stored_and_migrated(declare, path):
+    class First(typing.NamedTuple):
+        percent: float
+
+    @declare
+    class Third:
+        share: float
+        label: str
+
+    bb.register_type(First, "tests.Fee")
+    assert again([First(50)], path) == [First(50)]
+    steps = [lambda old: {"share": old["percent"] / 100}, lambda old: old | {"label": "old"}]
+    bb.register_type(Third, "tests.Fee", steps)
+    assert bb.load(path) == [Third(0.5, "old")]
+    assert again(Third(0.25, "new"), path) == Third(0.25, "new")
+    bb.register_type(First, "tests.Fee")
+    with pytest.raises(bb.InputError, match=r"'tests\.Fee'.*newer"):
+        bb.load(path)
+
+
+@pytest.mark.parametrize(("kind", "name"), [(Adam, "Adam"), (dict, "tests.Dict")])
+def test_a_registration_cannot_hide_our_types_or_lack_fields(kind, name):
+    with pytest.raises(bb.InputError):
+        bb.register_type(kind, name)
+
+
+def test_a_value_that_holds_itself_is_refused(path):
+    (cycle := []).append({"again": cycle})
+    with pytest.raises(bb.UnsupportedError, match="holds itself"):
+        bb.save(cycle, path)
+
+
+def test_what_reading_and_training_give_is_stored(path):
+    bb.fx_prices(["EURUSD", "GBPUSD"], "2019").to_csv(path.with_suffix(".csv"))
+    market = bb.read_market(path.with_suffix(".csv"))
+    result = bb.train_model(market, model="gaussian-copula")
+    loaded = again(result, path)
+    assert (loaded.model, loaded.market.notes) == (result.model, market.notes)
+    pd.testing.assert_frame_equal(loaded.market.returns, market.returns)
+    pd.testing.assert_frame_equal(loaded.results, result.results)
+
+
 def test_a_full_disk_leaves_the_old_file(path, monkeypatch):
     def full(_):
         raise OSError("No space left on device")
@@ -127,8 +172,10 @@ def test_the_documented_format_loads(path):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        ({"value": 1, "version": 2}, "version 2, which is newer"),
+        ({"value": 1, "version": 99}, "version 99, which is newer"),
         ({"value": {"value": ["FutureModel", {}]}}, "'FutureModel'.*newer"),
+        ({"value": {"value": ["Adam", {}, 7]}}, "'Adam'.*newer"),
+        ({"value": {"value": ["os.system", {}, 0]}}, "register_type"),
         ({"value": {"value": ["save", {"value": 1, "path": "x"}]}}, "'save'"),
         ({"value": {"value": ["Adam", {"rate": -1}]}}, "damaged.*rate must be"),
         ({"value": {"array": ["O", [1]]}, "arrays": bytes(8)}, "damaged"),

@@ -9,7 +9,7 @@ import pytest
 
 import bornbench as bb
 from bornbench.storage.files import VERSION
-from bornbench.storage.tree import public_type
+from bornbench.storage.registry import UNLISTED, by_name
 
 SAMPLES = sorted((Path(__file__).parent / "samples").glob("*.bb"))
 HOLD_FUNCTIONS = {"Comparison", "Forward"}
@@ -30,7 +30,7 @@ def first():
 
 def test_every_version_and_every_public_type_has_a_sample():
     assert found(r'"bornbench","version":(\d+)') == {str(n + 1) for n in range(VERSION)}
-    storable = {name for name in dir(bb) if public_type(name)} - HOLD_FUNCTIONS
+    storable = {name for name in [*dir(bb), *UNLISTED] if by_name(name)} - HOLD_FUNCTIONS
     assert storable - found(r'\{"value":\["(\w+)",') == set()
 
 
@@ -63,3 +63,16 @@ def test_stored_runs_resume(first):
     for objective, optimizer, run in first["runs"]:
         resumed = bb.fit(objective, optimizer, run.steps + 1, start=run)
         np.testing.assert_array_equal(resumed.losses[:-1], run.losses)
+
+
+def test_an_annealer_of_version_1_is_the_plain_one(first):
+    samplers = [getattr(objective.model, "sampler", None) for objective, _, _ in first["runs"]]
+    assert {each.method for each in samplers if isinstance(each, bb.Sqa)} == {"plain"}
+
+
+def test_version_2_keeps_its_market_and_its_annealer():
+    second = bb.load(Path(__file__).parent / "samples" / "version-2.bb")
+    assert second["market"].notes[0] == "prices.csv: took EURUSD, GBPUSD, 11 rows."
+    ((objective, optimizer, run),) = second["runs"]
+    assert objective.model.sampler.method == "population"
+    assert bb.fit(objective, optimizer, 3, start=run).steps == 3

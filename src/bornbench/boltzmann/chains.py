@@ -1,7 +1,6 @@
 """Running many chains, on threads or on a GPU, and what both samplers do with them."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,11 @@ from bornbench.core.keys import Key, branch
 from bornbench.core.protocols import Carry, Forward
 from bornbench.core.score import centred_weights
 from bornbench.core.values import Bits, Floats, seal
-from bornbench.kernels.boltzmann import anneal, gibbs
+from bornbench.kernels.boltzmann import gibbs
 from bornbench.kernels.boltzmann_steps import PERSISTENT, sampled_step
 from bornbench.kernels.chain_lanes import WIDTH
-from bornbench.kernels.sweeps import Indices, Reals, Sweeps
-from bornbench.kernels.threads import map_threads
+from bornbench.kernels.sweeps import Indices, Sweeps
+from bornbench.kernels.threads import map_threads, new_halt
 
 DEVICES = ("cpu", "cuda")
 # Multiplications in one thread's part: a few milliseconds, so that Ctrl-C is heard.
@@ -52,35 +51,25 @@ def run_gibbs(
     """Sweep `order` in the chains whose `units` the rows hold, in place."""
     job = layout.network, couplings_of(layout.single, params), order, schedule, units
     if device == "cuda":
-        _gpu().launch("gibbs_chain", 2 * layout.n_slots, job, rows, key)
-    else:
-        sweeps = 1 + schedule.sweeps + 2 * schedule.trips * schedule.leg
-        _on_threads(gibbs, sweeps * sweep_work(layout), job, rows, key)
+        gpu().gibbs(job, 2 * layout.n_slots, rows, key)
+        return seal(rows)
+    work = (1 + schedule.sweeps + 2 * schedule.trips * schedule.leg) * sweep_work(layout)
+    halt = new_halt()
+    map_threads(
+        lambda part: gibbs(*job, rows[part], part.start, key, halt),
+        threaded_parts(len(rows), work),
+        halt if work > PART_WORK // WIDTH else None,
+    )
     return seal(rows)
 
 
-def run_anneals(
-    layout: Layout, params: Floats, rows: Bits, key: Key, slices: int, steps: Reals, device: str
-) -> Bits:
-    """Fill the rows, which hold the visible units and perhaps the coupled hidden ones."""
-    couplings = couplings_of(layout.single, params)
-    job = layout.network, couplings, layout.order, (slices, steps), layout.clamped.given
-    if device == "cuda":
-        _gpu().launch("anneal_chain", slices * layout.n_slots, job, rows, key)
-    else:
-        _on_threads(anneal, slices * len(steps) * sweep_work(layout), job, rows, key)
-    return seal(rows)
-
-
-def _on_threads(
-    kernel: Callable[..., None], chain_work: int, job: tuple[Any, ...], rows: Bits, key: Key
-) -> None:
+def threaded_parts(chains: int, chain_work: int) -> list[slice]:
     size = WIDTH * (1 + PART_WORK // (WIDTH * chain_work))
-    map_threads(lambda at: kernel(*job, rows[at : at + size], at, key), range(0, len(rows), size))
+    return [slice(start, start + size) for start in range(0, chains, size)]
 
 
 @functools.cache
-def _gpu() -> Any:
+def gpu() -> Any:
     """The GPU's kernels, or an error that says what is missing."""
     try:
         from bornbench.kernels import sweeps_cuda

@@ -37,6 +37,7 @@ from bornbench.kernels.sweeps import (
     gibbs_chain,
     times_members,
 )
+from bornbench.kernels.threads import Halt
 from bornbench.kernels.vectors import total
 
 Rows: TypeAlias = NDArray[np.uint8]
@@ -104,12 +105,13 @@ def gibbs(
     rows: Rows,
     first: int,
     key: int,
+    halt: Halt,
 ) -> None:
     """Advance the chains whose `units` the rows hold, in place. They count from `first`."""
     state = new_tile(len(network.first_block) * (2 if schedule.trips else 1), couplings[0])
     for start in range(0, len(rows), WIDTH):
         _spread(rows, start, units, state, START)
-        gibbs_chain(network, couplings, order, schedule, state, numbered(first + start), key)
+        gibbs_chain(network, couplings, order, schedule, state, numbered(first + start), key, halt)
         _collect(rows, start, units, state)
 
 
@@ -119,16 +121,54 @@ def anneal(
     couplings: Couplings,
     order: Indices,
     schedule: tuple[int, Reals],
-    units: Indices,
-    rows: Rows,
+    parents: Indices,
+    before: Rows,
+    after: Rows,
+    logs: Reals,
     first: int,
     key: int,
 ) -> None:
-    """Fill each row with `units` of the first slice of one anneal. They count from `first`."""
-    state = new_tile(schedule[0] * (len(network.first_block) - 1), couplings[0])
-    for start in range(0, len(rows), WIDTH):
-        anneal_chain(network, couplings, order, schedule, state, numbered(first + start), key)
-        _collect(rows, start, units, state)
+    """Sweep a copy of each parent's path, which is a row of bytes that each hold 8 spins.
+
+    `logs` gets the two results of `anneal_chain` for each. They count from `first`.
+    """
+    spins = 8 * after.shape[1]
+    state, bytes_ = new_tile(spins + 2, couplings[0]), new_tile(spins // 8, couplings[0])
+    for start in range(0, len(after), WIDTH):
+        count = min(WIDTH, len(after) - start)
+        for lane in range(count):
+            for byte in range(spins // 8):
+                bytes_[np.uint64(byte * WIDTH + lane)] = before[parents[start + lane], byte]
+        _unpack(bytes_, state, spins // 8)
+        chain = numbered(first + start)
+        rise, importance = anneal_chain(network, couplings, order, schedule, state, chain, key)
+        store(state, spins, rise)
+        store(state, spins + 1, importance)
+        _pack(state, bytes_, spins // 8)
+        for lane in range(count):
+            for byte in range(spins // 8):
+                after[start + lane, byte] = bytes_[np.uint64(byte * WIDTH + lane)]
+            for k in range(2):
+                logs[start + lane, k] = state[(spins + k) * WIDTH + lane]
+
+
+@borrowing
+def _unpack(bytes_: Tile, state: Tile, count: int) -> None:
+    for byte in range(count):
+        rest = load(bytes_, byte)
+        for bit in range(7, -1, -1):
+            value = (1 << bit) - 0.5 < rest
+            store(state, 8 * byte + bit, value)
+            rest = rest - value * (1 << bit)
+
+
+@borrowing
+def _pack(state: Tile, bytes_: Tile, count: int) -> None:
+    for byte in range(count):
+        packed = load(state, 8 * byte)
+        for bit in range(1, 8):
+            packed = packed + load(state, 8 * byte + bit) * (1 << bit)
+        store(bytes_, byte, packed)
 
 
 @borrowing

@@ -107,7 +107,8 @@ def sampled_step(
         _resample(rows, odds, chains, key)
     if sweeps:
         schedule = Sweeps(sweeps, sweeps < 0, START, START)  # A literal False would compile anew.
-        gibbs(network, couplings, order, schedule, cut.given, chains, START, key)
+        never = np.zeros(1, np.uint8)
+        gibbs(network, couplings, order, schedule, cut.given, chains, START, key, never)
     for i in range(len(shares)):
         shares[i] = 1 / len(shares)
     after, equal = read_only(chains), read_only(shares)

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bornbench.kernels.jit import borrowing, kernel
+from bornbench.kernels.threads import Halt
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -54,7 +55,14 @@ def empty_tree(data: Data) -> Tree:
 
 @kernel
 def add_votes(
-    data: Data, tree: Tree, train: Ints, judged: Ints, trees: int, rng: Generator, votes: Floats
+    data: Data,
+    tree: Tree,
+    train: Ints,
+    judged: Ints,
+    trees: int,
+    rng: Generator,
+    votes: Floats,
+    halt: Halt,
 ) -> None:
     """Grow trees on bootstraps of the rows `train`, and let them vote on the rows `judged`.
 
@@ -62,6 +70,8 @@ def add_votes(
     """
     drawn_by, verdicts = np.zeros(len(data.atoms)), np.zeros(len(tree.tallies))
     for number in range(1, trees + 1):
+        if halt[0]:
+            return
         for atom in range(len(verdicts)):
             tree.tallies[atom], verdicts[atom] = 0, math.inf
         for _ in range(len(train)):

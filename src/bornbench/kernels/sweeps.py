@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bornbench.kernels.chain_lanes import BLOCK, Lanes, Tile, exp, load, single, splat, store, word
 from bornbench.kernels.jit import borrowing
 from bornbench.kernels.splitmix import splitmix
+from bornbench.kernels.threads import Halt
 
 Indices: TypeAlias = NDArray[np.uint32]
 Reals: TypeAlias = NDArray[Any]
@@ -146,17 +147,22 @@ def gibbs_chain(
     state: Tile,
     chain: Lanes,
     key: int,
+    halt: Halt,
 ) -> None:
     """Draw each unit of `order` given the others, so many times. Fresh chains burn in."""
     sweeps, fresh, trips, leg = schedule
     draw = START
     for sweep in range(-1 if fresh else 0, sweeps):
+        if halt[0]:
+            return
         share = _coldness(sweep, sweeps) if fresh else _ONE
         for unit in order:
             odds = share * field(network, couplings, state, START, unit)
             store(state, unit, coin(odds, chain, key, draw))
             draw += 1
     for _ in range(trips):
+        if halt[0]:
+            return
         draw = _round_trip(network, couplings, order, leg, state, chain, key, draw)
 
 
@@ -169,29 +175,36 @@ def anneal_chain(
     state: Tile,
     chain: Lanes,
     key: int,
-) -> None:
+) -> tuple[Lanes, Lanes]:
     """Path-integral sweeps on a ring of slices. Each has a share of the energy and a stiffness.
 
-    A unit is drawn in each slice, and then offered a flip of its whole world line.
+    A unit is drawn in each slice, and then offered a flip of its whole world line. The result is
+    the rise of the slices' summed log-weights, and the log of the path's importance weight. That
+    counts the rise and the kinks after each sweep, by the last two columns of its step.
     """
     slices, steps = schedule
     stride = _stride(network)
     last = (slices - 1) * stride
-    draw = START
+    draw, rise, importance = START, splat(_ZERO), splat(_ZERO)
     for sweep in range(len(steps)):
-        share, stiffness = steps[sweep, 0], steps[sweep, 1]
+        share, stiffness, kinks = steps[sweep, 0], steps[sweep, 1], splat(_ZERO)
         for unit in order:
             gain = splat(_ZERO)
             value = load(state, last + unit)
             for base in range(0, last + 1, stride):
-                odds = share * field(network, couplings, state, base, unit)
+                odds = field(network, couplings, state, base, unit)
                 ahead = load(state, (base + stride if base < last else 0) + unit)
-                value = coin(odds + stiffness * (value + ahead - _ONE), chain, key, draw)
+                value = coin(share * odds + stiffness * (value + ahead - _ONE), chain, key, draw)
+                rise = rise + odds * (value - load(state, base + unit))
                 store(state, base + unit, value)
                 gain = gain + odds * (_ONE - value - value)
                 draw += 1
-            flip = coin(gain, chain, key, draw)
+            flip = coin(share * gain, chain, key, draw)
+            rise = rise + flip * gain
             draw += 1
             for base in range(0, last + 1, stride):
-                value = load(state, base + unit)
+                behind, value = value, load(state, base + unit)
+                kinks = kinks + (value - behind) * (value - behind)
                 store(state, base + unit, value + flip * (_ONE - value - value))
+        importance = importance + steps[sweep, 2] * rise + steps[sweep, 3] * kinks
+    return rise, importance

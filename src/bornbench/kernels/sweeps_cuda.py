@@ -51,12 +51,19 @@ def _recompiled() -> dict[str, Any]:
 
 
 @functools.cache
-def thread_kernel(sampler: str, size: int) -> Any:
-    """Runs `sampler` in each thread, on a state of `size` bytes."""
-    run = _recompiled()[sampler]
+def gibbs_kernel(size: int) -> Any:
+    """Runs a chain in each thread, on a state of `size` bytes."""
+    run = _recompiled()["gibbs_chain"]
 
     def one_chain(
-        network: Any, couplings: Any, order: Any, schedule: Any, units: Any, rows: Any, key: int
+        network: Any,
+        couplings: Any,
+        order: Any,
+        schedule: Any,
+        units: Any,
+        rows: Any,
+        key: int,
+        halt: Any,
     ) -> None:
         chain = cuda.grid(1)
         if chain < len(rows):
@@ -65,27 +72,74 @@ def thread_kernel(sampler: str, size: int) -> Any:
                 state[byte] = 0
             for column in range(rows.shape[1]):
                 store(state, units[column], rows[chain, column])
-            run(network, couplings, order, schedule, state, np.uint32(chain), key)
+            run(network, couplings, order, schedule, state, np.uint32(chain), key, halt)
             for column in range(rows.shape[1]):
                 rows[chain, column] = load(state, units[column]) > _ZERO
 
     return cuda.jit(fastmath=True)(one_chain)
 
 
+@functools.cache
+def anneal_kernel(size: int) -> Any:
+    """As `boltzmann.anneal`, with a path in each thread."""
+    run = _recompiled()["anneal_chain"]
+
+    def one_path(
+        network: Any,
+        couplings: Any,
+        order: Any,
+        schedule: Any,
+        parents: Any,
+        before: Any,
+        after: Any,
+        logs: Any,
+        first: int,
+        key: int,
+    ) -> None:
+        read = cuda.grid(1)
+        if read < len(after):
+            state = cuda.local.array(size, np.uint8)
+            for byte in range(after.shape[1]):
+                state[byte] = before[parents[read], byte]
+            chain = np.uint32(first + read)
+            rise, importance = run(network, couplings, order, schedule, state, chain, key)
+            logs[read, 0], logs[read, 1] = rise, importance
+            for byte in range(after.shape[1]):
+                after[read, byte] = state[byte]
+
+    return cuda.jit(fastmath=True)(one_path)
+
+
 def require_device() -> None:
     cuda.current_context()
 
 
-def launch(sampler: str, spins: int, job: tuple[Any, ...], rows: Any, key: int) -> None:
+def gibbs(job: tuple[Any, ...], spins: int, rows: Any, key: int) -> None:
     """Run a chain of `spins` units on each row, in place."""
-    size = max(256, 1 << (spins // 8 - 1).bit_length())  # Few sizes, since each compiles anew.
     on_device = cuda.to_device(rows)
+    _launch(gibbs_kernel, spins // 8, len(rows), *job, on_device, key, np.zeros(1, np.uint8))
+    on_device.copy_to_host(rows)
+
+
+def anneal(job: tuple[Any, ...], width: int, first: int, key: int) -> tuple[Any, Any]:
+    """The new paths, which stay on the GPU, and their logs."""
+    count = len(job[-1])
+    after = cuda.device_array((count, width), np.uint8)
+    logs = cuda.device_array((count, 2), np.float32)
+    _launch(anneal_kernel, width, count, *job, after, logs, first, key)
+    return after, logs.copy_to_host()
+
+
+def fetched(array: Any) -> Any:
+    return array.copy_to_host()
+
+
+def _launch(kernel_of: Callable[[int], Any], size: int, threads: int, *arguments: Any) -> None:
+    kernel = kernel_of(max(256, 1 << (size - 1).bit_length()))  # Each size compiles anew.
     with warnings.catch_warnings():
         # Few chains are the user's choice, and the simulator's words wrap around on purpose.
         warnings.filterwarnings("ignore", "(?s).*(Grid size|overflow encountered)")
-        kernel = thread_kernel(sampler, size)[-(-len(rows) // _THREADS), _THREADS]
-        kernel(*_sent(job), on_device, key)
-    on_device.copy_to_host(rows)
+        kernel[-(-threads // _THREADS), _THREADS](*_sent(arguments))
 
 
 def _sent(value: Any) -> Any:

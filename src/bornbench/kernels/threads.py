@@ -4,14 +4,19 @@ import contextlib
 import contextvars
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
+import numpy as np
 from numba.core import config
+from numpy.typing import NDArray
 
 __all__ = ["threads"]
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+
+# A kernel that can run for long watches this one number, and returns once it is set.
+Halt: TypeAlias = NDArray[np.uint8]
 
 _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
 
@@ -33,13 +38,24 @@ def thread_count() -> int:
     return _limit.get() or int(config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
-def map_threads(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+def new_halt() -> Halt:
+    return np.zeros(1, np.uint8)
+
+
+def map_threads(
+    function: Callable[[Part], Result], parts: Sequence[Part], halt: Halt | None = None
+) -> list[Result]:
     """Apply `function` to each part, in threads. Starting them costs about 0.1 ms.
 
-    Cut the work without regard to the thread count, and the result does not depend on it.
+    Cut the work without regard to the thread count, and the result does not depend on it. With
+    `halt`, this thread only waits, so that it hears Ctrl-C and can tell the kernels to stop.
     """
     workers = min(thread_count(), len(parts))
-    if workers <= 1:
+    if workers <= 1 and halt is None:
         return [function(part) for part in parts]
-    with ThreadPoolExecutor(workers, initializer=_limit.set, initargs=(1,)) as pool:
-        return list(pool.map(function, parts))
+    with ThreadPoolExecutor(max(workers, 1), initializer=_limit.set, initargs=(1,)) as pool:
+        try:
+            return list(pool.map(function, parts))
+        finally:
+            if halt is not None:
+                halt[0] = 1

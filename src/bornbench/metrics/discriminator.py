@@ -10,7 +10,7 @@ from bornbench.core.errors import InputError, require_count
 from bornbench.core.keys import Key, branch, generator, root_key
 from bornbench.core.values import Floats, Ints, floats
 from bornbench.kernels.forest import Data, add_votes, empty_tree
-from bornbench.kernels.threads import map_threads
+from bornbench.kernels.threads import map_threads, new_halt
 
 __all__ = ["discriminator_error"]
 
@@ -68,19 +68,23 @@ def _votes(data: Data, trees: int, key: Key) -> Floats:
     shares = _PARTS // len(splits)
     parts = [(*split, (trees + share) // shares) for split in splits for share in range(shares)]
 
+    halt = new_halt()
+
     def vote(numbered: tuple[int, tuple[Ints, Ints, int]]) -> Floats:
         number, (train, judged, count) = numbered
         votes, rng = np.zeros((2, len(rows))), generator(branch(key, number))
-        add_votes(data, empty_tree(data), train, judged, count, rng, votes)
+        add_votes(data, empty_tree(data), train, judged, count, rng, votes, halt)
         return votes
 
-    return floats(np.sum(map_threads(vote, list(enumerate(parts))), axis=0))
+    return floats(np.sum(map_threads(vote, list(enumerate(parts)), halt), axis=0))
 
 
 def _forest_data(rows: NDArray[Any], leaf: int | None) -> Data:
     binary = bool(((rows == 0) | (rows == 1)).all())
     leaf = (1 if binary else _RETURNS_LEAF) if leaf is None else leaf
     require_count("leaf", leaf)
+    if leaf > len(rows):
+        raise InputError(f"leaf is {leaf:,}, but there are only {len(rows):,} rows in all.")
     atoms = np.arange(len(rows))
     if binary and leaf == 1:
         distinct, _, inverse = Samples(rows).merged

@@ -9,28 +9,24 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bornbench.core.errors import InputError, TooLargeError, format_bytes
+from bornbench.core.errors import InputError, TooLargeError, UnsupportedError, format_bytes
 from bornbench.core.files import PathLike, is_stream, replacing, user_path
-from bornbench.storage.tree import from_tree, to_tree
+from bornbench.storage.tree import NewerError, from_tree, to_tree
 
 __all__ = ["load", "save"]
 
-VERSION = 1
+VERSION = 2
 MAX_DOCUMENT_BYTES = 2**28
 MAX_ARRAY_BYTES = 2**33
 
 _DOCUMENT, _ARRAYS = "value.json", "arrays.bin"
 
 
-class _NewerError(InputError):
-    pass
-
-
 def save(value: object, path: PathLike) -> None:
     """Write a model, code, generator or run to a file. A failure leaves an old file whole.
 
     Any public value can be saved, as can numbers, text, arrays, DataFrames, and lists, tuples and
-    dictionaries of those. Any other type is refused by name.
+    dictionaries of those. Any other type is refused by name, unless `register_type` knows it.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"save takes a value and then a path; got {type(path).__name__} last.")
@@ -52,8 +48,10 @@ def load(path: PathLike) -> Any:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            return _read(archive, path)
-    except (_NewerError, TooLargeError):
+            return _read(archive)
+    except NewerError as error:
+        raise InputError(f"{path} {error}") from None
+    except TooLargeError:
         raise
     except Exception as error:  # Damage shows as almost any error, from zipfile to a validator.
         raise InputError(
@@ -63,8 +61,13 @@ def load(path: PathLike) -> Any:
 
 def write_value(value: object, file: IO[bytes]) -> None:
     arrays: list[NDArray[Any]] = []
-    document = {"format": "bornbench", "version": VERSION, "value": to_tree(value, arrays)}
-    text = json.dumps(document, separators=(",", ":"), allow_nan=False)
+    try:
+        document = {"format": "bornbench", "version": VERSION, "value": to_tree(value, arrays)}
+        text = json.dumps(document, separators=(",", ":"), allow_nan=False)
+    except RecursionError:
+        raise UnsupportedError(
+            "Cannot store a value that holds itself, or nests so deep."
+        ) from None
     size = sum(array.nbytes for array in arrays)
     _require_size(len(text), size)
     # A ZipInfo has a fixed date, so equal values give equal files.
@@ -75,15 +78,15 @@ def write_value(value: object, file: IO[bytes]) -> None:
                 member.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
-def _read(archive: zipfile.ZipFile, path: PathLike) -> Any:
+def _read(archive: zipfile.ZipFile) -> Any:
     # The version comes first, since a later one may lay out the rest in another way.
     _require_size(_stored_size(archive, _DOCUMENT), 0)
     document = json.loads(archive.read(_DOCUMENT))
     if document["format"] != "bornbench" or document["version"] < 1:
         raise ValueError("it names another format")
     if document["version"] > VERSION:
-        raise _NewerError(
-            f"{path} has format version {document['version']}, which is newer than this "
+        raise NewerError(
+            f"has format version {document['version']}, which is newer than this "
             f"release's {VERSION}. Upgrade bornbench to read it."
         )
     _require_size(0, _stored_size(archive, _ARRAYS))

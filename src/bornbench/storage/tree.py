@@ -1,7 +1,7 @@
 """Values as JSON trees, with their arrays set aside. docs/storage.md gives the format."""
 
+import dataclasses
 import datetime
-import functools
 import math
 from pathlib import Path
 from typing import IO, Any
@@ -11,12 +11,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-import bornbench
-from bornbench.core.errors import UnsupportedError
+from bornbench.core.errors import InputError, UnsupportedError
 from bornbench.core.fingerprint import init_fields
+from bornbench.storage.registry import by_kind, by_name
 
 # Booleans, numbers, times and fixed-width text: bytes that mean the same in every process.
 _PLAIN_KINDS = "biufcmMU"
+
+
+class NewerError(InputError):
+    """A file that is whole, but that this program cannot read."""
 
 
 def to_tree(value: Any, arrays: list[NDArray[Any]]) -> Any:
@@ -45,14 +49,16 @@ def to_tree(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return {"scalar": value.dtype.str}
     if tagged := _taken_apart(value):
         return {tagged[0]: each(tagged[1])}
-    if public_type(kind.__name__) is not kind:
+    if (stored := by_kind(kind)) is None:
         name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
         raise UnsupportedError(
             f"Cannot store a value of type {name}. Only bornbench's own values, numbers, text, "
-            "arrays of numbers, tables and containers of those are stored, and never code."
+            "arrays of numbers, tables and containers of those are stored, and never code. "
+            "For a class of your own, call register_type."
         )
     fields = _fields(value.for_storage() if hasattr(value, "for_storage") else value)
-    return {"value": [kind.__name__, dict(zip(fields, each(fields.values()), strict=True))]}
+    trees = dict(zip(fields, each(fields.values()), strict=True))
+    return {"value": [stored.name, trees, len(stored.migrations)]}
 
 
 def from_tree(tree: Any, arrays: IO[bytes]) -> Any:
@@ -67,31 +73,28 @@ def from_tree(tree: Any, arrays: IO[bytes]) -> Any:
     if tag == "scalar":
         return _read_array(arrays, body, [])[()]
     if tag == "value":
-        name, fields = body
-        kind = public_type(name)
-        if kind is None:
-            raise ValueError(f"{name!r} is not a value of this release; a newer one may know it")
-        return _built(kind, {field: from_tree(part, arrays) for field, part in fields.items()})
+        name, trees, *revision = body  # Format version 1 has no revisions.
+        return _built(name, {k: from_tree(part, arrays) for k, part in trees.items()}, *revision)
     return _BUILDERS[tag](from_tree(body, arrays))
-
-
-@functools.lru_cache(maxsize=256)
-def public_type(name: str) -> type | None:
-    """The attrs class, named tuple or kind of DataFrame of this name in the public namespace."""
-    kind = getattr(bornbench, name) if name in dir(bornbench) else None
-    if not isinstance(kind, type):
-        return None
-    return kind if attrs.has(kind) or issubclass(kind, tuple | pd.DataFrame) else None
 
 
 def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, pd.DataFrame):
         held = {name: part for name, part in vars(value).items() if name in value._metadata}
         return {"table": pd.DataFrame(value), **held}
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     return init_fields(value) if attrs.has(type(value)) else dict(value._asdict())
 
 
-def _built(kind: Any, fields: dict[str, Any]) -> Any:
+def _built(name: str, fields: dict[str, Any], revision: int = 0) -> Any:
+    stored = by_name(name)
+    if stored is None or not 0 <= revision <= len(stored.migrations):
+        advice = "Call register_type for it" if "." in name else "Upgrade bornbench"
+        raise NewerError(f"holds a {name!r} that is unknown here, or newer. {advice} to read it.")
+    for migrate in stored.migrations[revision:]:
+        fields = migrate(fields)
+    kind: Any = stored.kind
     if not issubclass(kind, pd.DataFrame):
         return kind(**fields)
     table = kind(fields["table"])

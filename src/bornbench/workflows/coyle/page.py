@@ -144,7 +144,7 @@ def _settings(effort: plan.Effort, seed: int, rows: int) -> dict[str, object]:
         "adversary": trials.METHODS["adversarial"],
         "genetic algorithm": Genetic(),
         "noise": (ASPEN_READOUT, ASPEN_GATES),
-        "RBM's sampler": Sqa(),
+        "RBM's sampler": Sqa(method="plain"),
         "optimisers of the RBM's biases": list(trials.BIAS_OPTIMIZERS.values()),
         "weight scales tried": trials.CANDIDATES["biases"],
         "rates tried for trained weights": trials.CANDIDATES["all"],

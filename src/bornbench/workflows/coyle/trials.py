@@ -146,7 +146,7 @@ def _born_training(model: Born, data: Samples) -> tuple[Objective, Optimizer]:
 def _rbm_training(
     model: Rbm, data: Samples, tuned: float, seed: int, reads: int
 ) -> tuple[Objective, Optimizer]:
-    n, sampler = data.n_bits, Sqa(reads=reads)
+    n, sampler = data.n_bits, Sqa(reads=reads, method="plain")
     hidden = n * (model.layers - 1)
     if model.train == "all":
         return Likelihood(rbm(n, hidden, sampler), data, SAMPLES), Sgd(tuned)

@@ -1,0 +1,80 @@
+"""The types that a file may hold, and how their fields have changed."""
+
+import dataclasses
+import functools
+import pkgutil
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import attrs
+import pandas as pd
+
+import bornbench
+from bornbench.core.errors import InputError
+
+__all__ = ["register_type"]
+
+Fields: TypeAlias = dict[str, Any]
+Migration: TypeAlias = Callable[[Fields], Fields]
+Kind = TypeVar("Kind", bound=type)
+
+# Every public value is stored under its own name. These others are parts of public values.
+UNLISTED = {"FileAccount": "bornbench.markets.notes:FileAccount"}
+# Append to a type's list when its fields change. Never edit or remove an entry.
+_MIGRATIONS: dict[str, tuple[Migration, ...]] = {
+    "Sqa": (lambda fields: fields | {"method": "plain"},),
+}
+
+
+class StoredType(NamedTuple):
+    name: str
+    kind: type
+    migrations: tuple[Migration, ...]  # Their number is the type's revision.
+
+
+_registered: dict[str, StoredType] = {}
+_registered_by_kind: dict[type, StoredType] = {}
+
+
+def register_type(kind: Kind, name: str, migrations: Sequence[Migration] = ()) -> Kind:
+    """Let `save` and `load` handle your attrs class, dataclass or named tuple.
+
+    Files hold `name` and the init fields. The name needs a dot, as in "myproject.Momentum", and
+    must never change. When the fields change, append a function to `migrations` that turns a
+    dictionary of the previous fields into the new ones. A file passes through those that came
+    after it was written.
+    """
+    if not (isinstance(kind, type) and (_has_fields(kind) or dataclasses.is_dataclass(kind))):
+        raise InputError(
+            f"Only an attrs class, a dataclass or a named tuple has fields; got {kind!r}."
+        )
+    if not isinstance(name, str) or "." not in name:
+        raise InputError(f"The name needs a dot, as in 'myproject.{kind.__name__}'; got {name!r}.")
+    if not isinstance(migrations, Sequence) or not all(map(callable, migrations)):
+        raise InputError("migrations must be a list of functions from old fields to new ones.")
+    _registered[name] = _registered_by_kind[kind] = StoredType(name, kind, tuple(migrations))
+    return kind
+
+
+def by_name(name: str) -> StoredType | None:
+    return _registered.get(name) or _built_in(name)
+
+
+def by_kind(kind: type) -> StoredType | None:
+    ours = _built_in(kind.__name__)
+    return ours if ours and ours.kind is kind else _registered_by_kind.get(kind)
+
+
+@functools.lru_cache(maxsize=256)
+def _built_in(name: str) -> StoredType | None:
+    if name in UNLISTED:
+        kind = pkgutil.resolve_name(UNLISTED[name])
+    else:
+        kind = getattr(bornbench, name) if name in dir(bornbench) else None
+    if isinstance(kind, type) and (_has_fields(kind) or issubclass(kind, pd.DataFrame)):
+        return StoredType(name, kind, _MIGRATIONS.get(name, ()))
+    return None
+
+
+def _has_fields(kind: type) -> bool:
+    return attrs.has(kind) or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
