@@ -29,7 +29,7 @@ perf-baseline: setup
 	$(BIN)/python -m perf.gate
 
 perf-table: setup
-	$(UV) pip install --quiet --python $(BIN)/python --constraints requirements-dev.txt --group peers
+	$(UV) pip install --quiet --python $(BIN)/python --group peers
 	$(BIN)/python -m perf.table --cold --write
 
 setup: .venv/installed

@@ -12,17 +12,23 @@ def close(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-7)
 
 
+def inflated(answer):
+    return tuple(map(inflated, answer)) if isinstance(answer, tuple) else 1.1 * answer
+
+
 @attrs.frozen
 class Race:
     """One piece of work, as a function of no arguments that returns its answer.
 
     Each peer is a function that imports the peer, sets it up and returns the same work done its
-    way. `agree(ours, theirs)` raises if the two answers differ.
+    way. `agree(ours, theirs)` raises if the two answers differ. It must also raise for
+    `wrong(ours)`, which is by default our answer with each number a tenth too large.
     """
 
     ours: Callable
     peers: Mapping[str, Callable] = attrs.Factory(dict)
     agree: Callable = close
+    wrong: Callable = inflated
 
 
 @attrs.frozen

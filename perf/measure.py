@@ -62,6 +62,9 @@ def measure(case, size, with_peers):
         except AssertionError:
             traceback.print_exc()
             faults.append(f"the answer differs from {name}'s")
+        with contextlib.suppress(AssertionError):
+            race.agree(race.wrong(answer), theirs)
+            faults.append(f"a wrong answer agrees with {name}'s")
     peers = best_times(works, firsts)
     return result | {"warm": peers.pop("ours"), "peers": peers, "faults": faults}
 

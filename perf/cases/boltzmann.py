@@ -15,8 +15,14 @@ PRECISIONS = {"scikit-learn": np.float64, "scikit-learn, float32": np.float32}
 
 def random_fitted(machine):
     rng = np.random.default_rng(machine.n_bits)
-    weights = rng.normal(0, machine.n_bits**-0.5, machine.n_params - machine.n_units)
-    return bb.Fitted(machine, np.concatenate([rng.normal(size=machine.n_units), weights]))
+    # The weights outweigh the biases, so that a sampler which ignored them would show.
+    weights = rng.normal(0, 2 * machine.n_bits**-0.5, machine.n_params - machine.n_units)
+    return bb.Fitted(machine, np.concatenate([rng.normal(0, 0.3, machine.n_units), weights]))
+
+
+def without_couplings(fitted):
+    params = fitted.params * (np.arange(fitted.n_params) < fitted.model.n_units)
+    return lambda _: bb.Fitted(fitted.model, params).sample(CHAINS, seed=0).bits
 
 
 def layers(fitted):
@@ -54,7 +60,9 @@ def scikit_gibbs(fitted, dtype):
 def gibbs(n):
     fitted = random_fitted(bb.rbm(n, n, bb.Gibbs(burn_in=SWEEPS)))
     peers = {name: functools.partial(scikit_gibbs, fitted, d) for name, d in PRECISIONS.items()}
-    return Race(lambda: fitted.sample(CHAINS, seed=0).bits, peers, same_means)
+    return Race(
+        lambda: fitted.sample(CHAINS, seed=0).bits, peers, same_means, without_couplings(fitted)
+    )
 
 
 def scikit_pcd(rows, dtype):
@@ -91,7 +99,7 @@ def pcd(n):
         return a + w.sum(axis=1) / 2
 
     def same_fields(ours, theirs):
-        assert np.corrcoef(ours, theirs)[0, 1] > 0.98
+        assert np.linalg.norm(ours - theirs) < 0.07 * np.linalg.norm(theirs)
 
     peers = {name: functools.partial(scikit_pcd, rows, d) for name, d in PRECISIONS.items()}
     return Race(train, peers, same_fields)
@@ -132,10 +140,16 @@ def sqa(n):
 
     def alike_means(ours, theirs):
         # OpenJij gives the slice of least energy, so its law is colder than the machine's.
+        # It can only vouch for the pattern, and long Gibbs chains vouch for the values.
+        same_means(
+            ours, bb.Fitted(bb.rbm(n, n, bb.Gibbs()), fitted.params).sample(CHAINS, seed=1).bits
+        )
         assert np.corrcoef(ours.mean(axis=0), theirs.mean(axis=0))[0, 1] > 0.9
 
     peers = {"OpenJij": lambda: openjij_sqa(fitted), "dwave-samplers": lambda: dwave_sqa(fitted)}
-    return Race(lambda: fitted.sample(CHAINS, seed=0).bits, peers, alike_means)
+    return Race(
+        lambda: fitted.sample(CHAINS, seed=0).bits, peers, alike_means, without_couplings(fitted)
+    )
 
 
 @case("Gibbs, 5,000 samples at the defaults", [8, 28, 64], "visible units", all_cores=True)

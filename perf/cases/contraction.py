@@ -49,20 +49,6 @@ def quimb_draws(circuit, params):
 QUIMB = {"quimb with numpy": quimb_draws}
 
 
-def qsim_draws(circuit, params):
-    import cirq
-    import qsimcirq
-
-    simulator = qsimcirq.QSimSimulator(qsimcirq.QSimOptions(max_fused_gate_size=4), seed=0)
-
-    def draw():
-        program = bb.to_cirq(circuit, params)
-        program += cirq.measure(*sorted(program.all_qubits()), key="x")
-        return simulator.run(program, repetitions=DRAWS).measurements["x"]
-
-    return draw
-
-
 def same_correlations(ours, theirs):
     """Each of some 2,000 moments within 6 standard errors: a false-alarm rate below 1e-5."""
     a, b = (rows.T.astype(float) @ rows / DRAWS for rows in (ours, theirs))
@@ -76,17 +62,13 @@ def drawing(graph, layers, peers):
         lambda: bb.Fitted(bb.Contraction(circuit), params).sample(DRAWS, seed=0).bits,
         {name: lambda peer=peer: peer(circuit, params) for name, peer in peers.items()},
         same_correlations,
+        lambda rows: np.random.default_rng(0).permuted(rows, axis=0),  # Right bits, independent.
     )
 
 
 @case("contraction: 5,000 draws with set-up, Aspen", [16, 28, 64], "qubits", goal=10, gate=64)
 def aspen_draws(n):
     return drawing(bb.aspen(n), 2, QUIMB)
-
-
-@case("contraction: the same, against a state vector", [28], "qubits", goal=100)
-def aspen_draws_against_qsim(n):
-    return drawing(bb.aspen(n), 2, {"qsim": qsim_draws})
 
 
 @case("contraction: 5,000 draws with set-up, 28 qubits", [3, 4, 5], "layers")

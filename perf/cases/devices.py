@@ -74,10 +74,11 @@ def shot_gradient(circuit):
         # A difference has a standard deviation of at most 0.032 an angle.
         assert np.abs((ours - theirs) / circuit.angle_map.scale).max() < 0.16
 
-    peers = {"Qulacs": functools.partial(on, qulacs_shots)} if n <= 18 else {}
-    if 16 <= n <= 20:
-        peers["qsim"] = functools.partial(on, qsim_shots)
-    return Race(lambda: bb.value_and_grad(objective, params)[1], peers, agree)
+    # A wider lattice runs as a matrix product state, which no state vector is a fair peer for.
+    alike = isinstance(bb.born_machine(circuit, SHOTS), bb.StateVector)
+    peers = {"Qulacs": qulacs_shots, "qsim": qsim_shots} if alike else {}
+    peers = {name: functools.partial(on, peer) for name, peer in peers.items()}
+    return Race(lambda: bb.value_and_grad(objective, params)[1], peers, agree, np.zeros_like)
 
 
 case("shot gradient, lattice", (2, 4, 8, 12, 16, 20, 28, 64), "qubits", gate=12)(
@@ -179,9 +180,16 @@ def scoring(shots):
     return Race(lambda: bb.score_device(fitted, bb.Noisy(fitted.model), shots))
 
 
-def same_qubits(ours, theirs):
-    """Most sizes cannot be simulated. The tests compare the laws."""
-    assert ours.all_qubits() == theirs.all_qubits()
+def same_law(ours, theirs):
+    import cirq
+
+    unmeasured = (cirq.drop_terminal_measurements(program) for program in (ours, theirs))
+    states = (cirq.final_state_vector(program, dtype=np.complex128) for program in unmeasured)
+    assert np.abs(np.subtract(*(abs(state) ** 2 for state in states))).sum() < 1e-6
+
+
+def one_angle_off(circuit):
+    return start(circuit) + 0.01 * (np.arange(circuit.n_params) == 1)
 
 
 def compiling(circuit, device, gateset):
@@ -193,22 +201,34 @@ def compiling(circuit, device, gateset):
         program, target = bb.to_cirq(circuit, params), gateset()
         return lambda: cirq.optimize_for_target_gateset(program, gateset=target)
 
-    return Race(lambda: device.compile(circuit, params), {"Cirq": on_cirq}, same_qubits)
+    return Race(
+        lambda: device.compile(circuit, params),
+        {"Cirq": on_cirq} if circuit.n_qubits <= 16 else {},  # Wider ones could not be checked.
+        same_law,
+        lambda _: device.compile(circuit, one_angle_off(circuit)),
+    )
 
 
-@case("compile, Aspen", (8, 64, 640), "qubits")
+@case("compile, Aspen", (8, 16, 640), "qubits")
 def compile_aspen(n):
     import cirq
 
     return compiling(lattice(n), bb.AspenDevice(bb.aspen(n)), cirq.CZTargetGateset)
 
 
-@case("compile, IonQ's native gates", (4, 10, 32), "qubits")
+@case("compile, IonQ's native gates", (4, 10, 16, 32), "qubits")
 def compile_native(n):
     import cirq_ionq
 
     device = bb.IonTrapDevice(n, native=True)
     return compiling(bb.ion_trap_ansatz(n), device, cirq_ionq.AriaNativeGateset)
+
+
+def gates_by_qubit(program):
+    import cirq
+
+    gates = [op for op in program.all_operations() if not cirq.is_measurement(op)]
+    return [op for qubit in sorted(program.all_qubits()) for op in gates if qubit in op.qubits]
 
 
 @case("export, OpenQASM", (8, 64, 640), "qubits", gate=640)
@@ -219,12 +239,27 @@ def export_qasm(n):
     def on_cirq():
         return bb.to_cirq(circuit, params).to_qasm
 
-    def agree(ours, theirs):
-        assert [ours.count(gate) for gate in ("ry(", "cz ")] == [
-            theirs.count(gate) for gate in ("ry(", "cz ")
-        ]
+    def agree(*texts):
+        import cirq
+        from cirq.contrib.qasm_import import circuit_from_qasm
 
-    return Race(lambda: bb.export_circuit(circuit, params, to="qasm"), {"Cirq": on_cirq}, agree)
+        ours, theirs = (circuit_from_qasm(text) for text in texts)
+        assert ours.all_qubits() == theirs.all_qubits()
+        for a, b in zip(*map(gates_by_qubit, (ours, theirs)), strict=True):
+            assert a.qubits == b.qubits
+            np.testing.assert_allclose(cirq.unitary(a), cirq.unitary(b), atol=1e-8)
+
+    return exporting(circuit, "qasm", {"Cirq": on_cirq}, agree)
+
+
+def exporting(circuit, to, peers, agree):
+    params = start(circuit)
+    return Race(
+        lambda: bb.export_circuit(circuit, params, to=to),
+        peers,
+        agree,
+        lambda _: bb.export_circuit(circuit, one_angle_off(circuit), to=to),
+    )
 
 
 @case("export, IonQ JSON", (4, 32, 100), "qubits")
@@ -238,12 +273,13 @@ def export_ionq(n):
         program, serializer = bb.to_cirq(circuit, params), cirq_ionq.Serializer()
         return lambda: json.dumps(serializer.serialize_single_circuit(program).input)
 
-    def agree(ours, theirs):
-        angles = (
-            [gate["rotation"] for gate in json.loads(text)["circuit"]] for text in (ours, theirs)
+    def gates(text):
+        listed = json.loads(text)["circuit"]
+        return sorted(
+            (g["gate"], g.get("targets") or [g["target"]], round(g["rotation"], 9)) for g in listed
         )
-        np.testing.assert_allclose(*map(sorted, angles))
 
-    return Race(
-        lambda: bb.export_circuit(circuit, params, to="ionq"), {"cirq-ionq": on_cirq}, agree
-    )
+    def agree(ours, theirs):
+        assert gates(ours) == gates(theirs)
+
+    return exporting(circuit, "ionq", {"cirq-ionq": on_cirq}, agree)

@@ -53,9 +53,9 @@ def own_potential(apply, p, w, tolerance):
     return np.sqrt(w / sums)
 
 
-def pot_potentials(ot, p, q, cost, tolerance, start=None):
+def pot_potentials(ot, p, q, cost, tolerance):
     """POT's tolerance is on the L2 norm of the marginal's error, so it is looser than ours."""
-    options = {"stopThr": tolerance, "numItermax": 10**6, "warmstart": start, "log": True}
+    options = {"stopThr": tolerance, "numItermax": 10**6, "log": True}
     log = ot.sinkhorn(p, q, cost, EPSILON, **options)[1]
     return np.log(log["u"]), np.log(log["v"])
 
@@ -85,45 +85,51 @@ def training(n, loss, steps):
     return ours, circuit, data, start
 
 
+def kronecker(n, width):
+    """Multiplies a table by exp(-Hamming distance / width), as two small factors."""
+    bits = bb.Table(np.ones(2 ** (n // 2))).bits
+    half = np.exp(-hamming(bits, bits) / width)
+    return lambda values: (half @ values.reshape(len(half), -1) @ half).ravel()
+
+
+def on_each_simulator(peer, name):
+    simulator = {"Qulacs": simulators.qulacs, "Lightning": simulators.lightning}
+    return {f"{k} with {name}": functools.partial(peer, each) for k, each in simulator.items()}
+
+
 def sinkhorn_training(n, tolerance, steps, gap):
     ours, circuit, data, start = training(n, bb.Sinkhorn(EPSILON, tolerance), steps)
 
-    def qulacs_with_pot():
-        import ot
-
-        run, q, target = simulators.qulacs(circuit), data.support.weights, data.support.bits
-        cost, near = hamming(data.table().bits, target), np.exp(-hamming(target, target) / EPSILON)
-        constant = q @ np.log(q * own_potential(near.dot, q, np.ones(len(q)), tolerance))
-        # The self term's kernel as two small factors, far faster than one dense matrix.
-        half_bits = bb.Table(np.ones(2 ** (n // 2))).bits
-        half = np.exp(-hamming(half_bits, half_bits) / EPSILON)
-
-        def apply(values):
-            return (half @ values.reshape(len(half), -1) @ half).ravel()
+    def with_numpy(simulator):
+        """POT needs a dense matrix of costs, and is twenty times slower than this at 12 qubits."""
+        run, q, apply = simulator(circuit), data.table().weights, kronecker(n, EPSILON)
+        constant = q @ np.log(own_potential(apply, q, np.ones(len(q)), tolerance))
 
         def train():
-            w, logs = np.ones(2**n), None
+            w, v = np.ones((2, 2**n))
 
             def loss(p):
-                nonlocal w, logs
-                w = own_potential(apply, p, w, tolerance)
-                logs = pot_potentials(ot, p, q, cost, tolerance, logs)
-                witness = EPSILON * (logs[0] - np.log(p * w))
-                return p @ witness + EPSILON * (q @ logs[1] - constant), witness
+                nonlocal w, v
+                w, u = own_potential(apply, p, w, tolerance), 1 / apply(q * v)
+                while q @ np.abs(v * (sums := apply(p * u)) - 1) > tolerance:
+                    v = 1 / sums
+                    u = 1 / apply(q * v)
+                witness = EPSILON * np.log(u / w)
+                return p @ witness + EPSILON * (q @ np.log(v) - constant), witness
 
             return adam_losses(run, loss, start, steps)
 
         return train
 
-    return Race(ours, {"Qulacs with POT": qulacs_with_pot} if n <= 12 else {}, within(gap))
+    return Race(ours, on_each_simulator(with_numpy, "numpy"), within(gap))
 
 
-@case("Sinkhorn, 50 steps at 1e-6", (4, 8, 12, 16), "qubits", goal={8: 10, 12: 30}, gate=12)
+@case("Sinkhorn, 50 steps at 1e-6", (4, 8, 12, 16), "qubits", gate=12)
 def sinkhorn_steps(n):
     return sinkhorn_training(n, 1e-6, 50, 1e-4)
 
 
-@case("Sinkhorn, a run of 300 steps", (8, 12), "qubits", goal={12: 50})
+@case("Sinkhorn, a run of 300 steps", (8, 12), "qubits")
 def sinkhorn_run(n):
     return sinkhorn_training(n, 1e-3, 300, 0.02)
 
@@ -162,22 +168,21 @@ def gaussians(distances):
     return lookup[distances.round().astype(np.int16)]
 
 
-@case("MMD, 10 steps", (8, 12, 20), "qubits", goal={12: 20}, gate=12, megabytes={20: 1000})
+@case("MMD, 10 steps", (8, 12, 20), "qubits", gate=12, megabytes={20: 1000})
 def mmd_steps(n):
     ours, circuit, data, start = training(n, bb.Mmd(SIGMAS), 10)
 
-    def dense(simulator):
-        run, q = simulator(circuit), data.table()
-        kernel = gaussians(hamming(q.bits, q.bits))
+    def with_numpy(simulator):
+        run, q = simulator(circuit), data.table().weights
+        kernels = [kronecker(n, 2 * sigma) for sigma in SIGMAS]
 
         def loss(p):
-            smoothed = kernel @ (p - q.weights)
-            return (p - q.weights) @ smoothed, 2 * smoothed
+            smoothed = sum(apply(p - q) for apply in kernels) / len(kernels)
+            return (p - q) @ smoothed, 2 * smoothed
 
         return lambda: adam_losses(run, loss, start, 10)
 
-    peers = {"Lightning": simulators.lightning, "Qulacs": simulators.qulacs} if n <= 12 else {}
-    peers = {f"{name}, dense kernel": functools.partial(dense, s) for name, s in peers.items()}
+    peers = on_each_simulator(with_numpy, "numpy")
     return Race(ours, peers, within(1 / len(data)))  # Our estimate drops the rows' own pairs.
 
 
@@ -234,7 +239,8 @@ def discrimination(a, b, trees):
         return lambda: 1 - forest.fit(np.r_[a, b], labels).oob_score_
 
     ours = functools.partial(bb.discriminator_error, a, b, trees)
-    return Race(ours, {"scikit-learn": scikit_learn}, within(1 / np.sqrt(len(a))))
+    # A forest that has learned nothing errs half of the time.
+    return Race(ours, {"scikit-learn": scikit_learn}, within(1 / np.sqrt(len(a))), lambda _: 0.5)
 
 
 @case("Discriminator on 1,250 rows, 200 trees", (8, 28, 64), "bits", gate=8)
@@ -244,4 +250,6 @@ def discriminator_on_bits(n):
 
 @case("Discriminator on returns, 100 trees", (125, 1250, 12_500), "rows", gate=1250)
 def discriminator_on_returns(rows):
-    return discrimination(*real_and_fake_returns(rows), 100)
+    real, fake = real_and_fake_returns(rows)
+    # Unrelated series, since 125 days cannot be told from their Gaussian fit.
+    return discrimination(real, np.random.default_rng(0).permuted(fake, axis=0), 100)

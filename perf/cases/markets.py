@@ -84,7 +84,11 @@ def encode(rows):
 
         return work
 
-    return Race(lambda: bb.fit_code(returns, 4).encode(returns).bits, {"sklearn": scikit_learn})
+    return Race(
+        lambda: bb.fit_code(returns, 4).encode(returns).bits,
+        {"sklearn": scikit_learn},
+        wrong=np.flipud,
+    )
 
 
 @case("code.decode", [5000, 100_000, 1_000_000], "rows", gate=100_000)
@@ -108,7 +112,12 @@ def decode(rows):
     def agree(ours, theirs):
         assert (code.encode(theirs).bits == code.encode(ours).bits).mean() > 0.999
 
-    return Race(lambda: code.decode(samples, seed=0), {"sklearn": scikit_learn}, agree)
+    return Race(
+        lambda: code.decode(samples, seed=0),
+        {"sklearn": scikit_learn},
+        agree,
+        lambda decoded: decoded[::-1],
+    )
 
 
 @functools.cache
@@ -133,7 +142,7 @@ def write_samples(rows):
         first, second = (pd.read_csv(io.BytesIO(t), float_precision="round_trip") for t in texts)
         assert first.equals(second)
 
-    return Race(ours, {"DataFrame.to_csv": pandas}, agree)
+    return Race(ours, {"DataFrame.to_csv": pandas}, agree, lambda text: text.replace(b"-", b"", 1))
 
 
 @case("cli.train", [1, 2, 4], "series", all_cores=True)

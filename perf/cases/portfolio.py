@@ -128,7 +128,12 @@ def born(assets):
         return np.median(np.reshape([run.losses[-1] for run in runs], (5, starts)).min(axis=1))
 
     peers = {"one run of our CmaEs": lambda: lambda: median_kl("cma-es", 1)}
-    return Race(lambda: median_kl("lbfgs", 3), peers, no_worse)
+    return Race(
+        lambda: median_kl("lbfgs", 3),
+        peers,
+        no_worse,
+        lambda _: bb.distance(bb.Table(np.ones(2**assets)), target, bb.Kl()),
+    )
 
 
 @case("portfolio_rbm", [4, 10, 14], "assets")

@@ -144,6 +144,7 @@ def bandwidth(kind):
 
     def agree(ours, theirs):
         assert ours.shape == theirs.shape
+        assert abs(ours.sum() - 1) < 1e-9
 
     return Race(lambda: fitted.table().weights, {"numpy, bytes only": lambda: stream}, agree)
 
