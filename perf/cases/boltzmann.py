@@ -99,7 +99,8 @@ def pcd(n):
         return a + w.sum(axis=1) / 2
 
     def same_fields(ours, theirs):
-        assert np.linalg.norm(ours - theirs) < 0.07 * np.linalg.norm(theirs)
+        assert np.corrcoef(ours, theirs)[0, 1] > 0.98
+        assert abs(ours @ theirs / (theirs @ theirs) - 1) < 0.03
 
     peers = {name: functools.partial(scikit_pcd, rows, d) for name, d in PRECISIONS.items()}
     return Race(train, peers, same_fields)

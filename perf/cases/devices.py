@@ -52,6 +52,7 @@ def qsim_shots(circuit):
 def shot_gradient(circuit):
     """The gradient of the chance that bit 0 is set, so that no loss takes a share of the time."""
     n, params = circuit.n_qubits, start(circuit)
+    params[2 * n :] *= 0.01  # Strong XX gates would leave a gradient too flat to check.
     objective = bb.Divergence(
         bb.Shots(circuit, SHOTS),
         bb.Samples(np.zeros((1, n))),
