@@ -11,20 +11,23 @@ import bornbench as bb
 
 PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
-    "markets": "Prices, codes and portfolios",
+    "data": "Prices and codes",
+    "portfolios": "Portfolios",
     "core": "Distributions, circuits, protocols and errors",
-    "born": "Born machines",
-    "boltzmann": "Boltzmann machines",
+    "models": "Models",
     "losses": "Losses",
     "optimizers": "Optimisers",
     "training": "Training",
     "metrics": "Metrics",
     "devices": "Devices and noise",
-    "generators": "Contenders and generators",
-    "workflows": "Benchmarks and commands",
+    "interop": "Other frameworks",
+    "contenders": "Contenders and generators",
+    "benchmarks": "Benchmarks",
+    "commands": "Commands",
+    "papers": "Reproductions",
     "studies": "Studies",
     "storage": "Storage",
-    "report": "Plots and claims",
+    "plots": "Plots",
     "kernels": "Threads",
 }
 # These are not functions or classes, so they have no docstring.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import bornbench as bb
-from bornbench.studies.intervals import paired_interval
+from bornbench.benchmarks.intervals import paired_interval
 
 MODELS = ("born", "no-circuit", "born-unwhitened", "gaussian-copula", "student-t-copula")
 CURRENCIES = ("EUR", "GBP", "JPY", "CAD", "CHF", "AUD", "SEK", "NOK", "NZD", "SGD")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import bornbench as bb
-from bornbench.studies.intervals import paired_interval
+from bornbench.benchmarks.intervals import paired_interval
 
 
 class Reseeded:

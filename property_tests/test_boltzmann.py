@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 import bornbench as bb
 from bornbench.testing import check_gradient
 from bornbench.testing.strategies import distributions, parameters
-from tests.boltzmann.oracle import log_law, strings
+from tests.models.boltzmann.oracle import log_law, strings
 
 
 @st.composite

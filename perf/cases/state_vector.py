@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 import bornbench as bb
-from bornbench.born.plan import plan
+from bornbench.models.state_vector.adjoint import plan
 from perf import simulators
 from perf.case import Race, case
 

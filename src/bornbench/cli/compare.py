@@ -61,8 +61,8 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
 
     FILES hold prices. Without any, --series names currency pairs, by default EURUSD,GBPUSD.
     """
-    from bornbench.workflows.compare import FEWEST_HELD_OUT
-    from bornbench.workflows.compare_page import comparison_files
+    from bornbench.commands.compare import FEWEST_HELD_OUT
+    from bornbench.commands.compare_page import comparison_files
 
     source.protect(*comparison_files(out))
     market = source.read(("EURUSD", "GBPUSD"))

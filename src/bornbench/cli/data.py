@@ -10,7 +10,7 @@ import click
 import bornbench as bb
 from bornbench.cli.output import Listed
 from bornbench.core.files import protect_inputs
-from bornbench.markets.reading.options import (
+from bornbench.data.reading.options import (
     DATE_ORDERS,
     DECIMAL_MARKS,
     JUMPS,
@@ -21,7 +21,7 @@ from bornbench.markets.reading.options import (
 )
 
 if TYPE_CHECKING:
-    from bornbench.markets.market import Market
+    from bornbench.data.market import Market
 
 
 def _kinds(parts: tuple[str, ...]) -> str | dict[str, str]:

@@ -49,7 +49,7 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
 
     FILES hold prices. Without any, 20 stocks of the S&P 500 are used, or the --series among them.
     """
-    from bornbench.workflows.portfolios.page import page_files
+    from bornbench.commands.portfolios.page import page_files
 
     source.protect(*page_files(out))
     market = source.read() if source.files else None

@@ -33,7 +33,7 @@ def command(
     model: Path, rows: int, output: Path | None, seed: int | None, as_json: bool, **options: Any
 ) -> None:
     """Write synthetic returns or price paths from a MODEL that train saved."""
-    from bornbench.workflows.synthetic import fresh_seed
+    from bornbench.commands.synthetic import fresh_seed
 
     if as_json and output is None:
         raise click.UsageError("With --json, give -o for the rows.")

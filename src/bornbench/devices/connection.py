@@ -14,8 +14,8 @@ from bornbench.core.circuits import Circuit
 from bornbench.core.errors import InputError
 from bornbench.core.keys import Key
 from bornbench.core.values import Bits
+from bornbench.devices.cirq_samplers import run_batch, shuffled
 from bornbench.devices.device import Device
-from bornbench.devices.local import run_batch, shuffled
 from bornbench.devices.remote import DeviceError, Remote
 
 T = TypeVar("T")

@@ -60,7 +60,7 @@ def trained_circuit(source: object, params: ArrayLike | None = None) -> tuple[Ci
 def _cirq(circuit: Circuit, params: Floats) -> str:
     import cirq
 
-    from bornbench.devices.local import plain_program
+    from bornbench.devices.cirq_samplers import plain_program
 
     return cirq.to_json(plain_program(circuit, params))
 

@@ -18,11 +18,11 @@ from bornbench.core.errors import InputError, UnsupportedError
 from bornbench.core.fingerprint import fingerprint
 from bornbench.core.keys import branch
 from bornbench.core.values import Bits
+from bornbench.devices.cirq_samplers import require_whole
 from bornbench.devices.connection import Connection, Deadline, Request, background
 from bornbench.devices.counts import outcome_rows, spread
 from bornbench.devices.device import Device
 from bornbench.devices.ion_trap import IonTrapDevice
-from bornbench.devices.local import require_whole
 from bornbench.devices.remote import DeviceError
 
 T = TypeVar("T")

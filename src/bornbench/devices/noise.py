@@ -78,7 +78,7 @@ class GateNoise:
 
     def to_cirq(self) -> "cirq.NoiseModel":
         """This noise for the `noise=` of any of Cirq's simulators."""
-        from bornbench.devices.channels import AfterEachGate
+        from bornbench.devices.gate_channels import AfterEachGate
 
         return AfterEachGate(self)
 

@@ -85,8 +85,8 @@ class Remote:
         training: bool,
     ) -> Bits:
         """An array of circuits by shots by bits."""
+        from bornbench.devices.cirq_samplers import programs
         from bornbench.devices.connection import Deadline, Request
-        from bornbench.devices.local import programs
 
         token = self.token if training else self._own_token
         name = fingerprint((circuit, population, shots, key, device, training, token))

@@ -10,9 +10,9 @@ from bornbench.core.circuits import Circuit
 from bornbench.core.errors import UnsupportedError
 from bornbench.core.values import Bits
 from bornbench.devices.aspen_device import AspenDevice
+from bornbench.devices.cirq_samplers import run_batch
 from bornbench.devices.connection import Connection
 from bornbench.devices.device import Device
-from bornbench.devices.local import run_batch
 
 
 class RigettiConnection(Connection):

@@ -25,7 +25,7 @@ from bornbench.kernels.chain_lanes import (
     store,
 )
 from bornbench.kernels.jit import borrowing, kernel
-from bornbench.kernels.sweeps import (
+from bornbench.kernels.monte_carlo import (
     START,
     Couplings,
     Indices,
@@ -37,8 +37,8 @@ from bornbench.kernels.sweeps import (
     gibbs_chain,
     times_members,
 )
+from bornbench.kernels.simd import total
 from bornbench.kernels.threads import Halt
-from bornbench.kernels.vectors import total
 
 Rows: TypeAlias = NDArray[np.uint8]
 Floats: TypeAlias = NDArray[np.float64]

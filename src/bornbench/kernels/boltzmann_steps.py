@@ -7,7 +7,7 @@ import numpy as np
 from bornbench.kernels.boltzmann import Cut, Floats, Rows, Terms, couple, gibbs, weigh
 from bornbench.kernels.chain_lanes import read_only
 from bornbench.kernels.jit import borrowing, kernel
-from bornbench.kernels.sweeps import START, Indices, Network, Sweeps
+from bornbench.kernels.monte_carlo import START, Indices, Network, Sweeps
 
 # Where the chains of a step start.
 RESAMPLED, PERSISTENT, FROM_DATA = range(3)

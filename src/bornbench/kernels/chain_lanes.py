@@ -9,7 +9,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from bornbench.kernels.jit import inline
-from bornbench.kernels.vectors import (
+from bornbench.kernels.simd import (
     FUSABLE,
     Primitive,
     Vector,

@@ -11,9 +11,9 @@ import numpy as np
 from bornbench.core.distributions import Distribution, Samples, Table
 from bornbench.core.errors import TooLargeError
 from bornbench.core.values import Floats, Ints, ints, seal
+from bornbench.kernels.hamming_sums import pair_log_sums, pair_sums
 from bornbench.kernels.kronecker import log_multiply, multiply_between
-from bornbench.kernels.pairs import pair_log_sums, pair_sums
-from bornbench.kernels.scaling import TINY
+from bornbench.kernels.sinkhorn_scaling import TINY
 from bornbench.kernels.threads import map_threads
 
 MAX_PAIRS = 2**36

@@ -8,7 +8,7 @@ from bornbench.core.errors import check, require_count, require_positive
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Floats
-from bornbench.kernels.scaling import LIGHT
+from bornbench.kernels.sinkhorn_scaling import LIGHT
 from bornbench.losses.geometry import transport_geometry
 from bornbench.losses.transport import Settings, cross_transport, log_of, own_transport
 

@@ -8,7 +8,7 @@ import numpy as np
 from bornbench.core.distributions import Distribution, Samples
 from bornbench.core.errors import ConvergenceError
 from bornbench.core.values import Floats
-from bornbench.kernels import scaling
+from bornbench.kernels import sinkhorn_scaling
 from bornbench.losses.geometry import Geometry, OnPairs, OnTable, transport_geometry
 from bornbench.losses.newton import newton
 
@@ -48,10 +48,10 @@ def own_transport(p: Distribution, start: Floats | None, settings: Settings) -> 
     b, sums = np.empty(len(weights)), np.ones(len(weights)) if start is None else start.copy()
     if isinstance(kernel, OnTable):
         table = kernel.factors[0], kernel.rows, kernel.work
-        error, excess = scaling.own_on_table(*table, weights, b, sums, tolerance, limit)
+        error, excess = sinkhorn_scaling.own_on_table(*table, weights, b, sums, tolerance, limit)
     else:
         for step in range(limit + 1):
-            error, excess = scaling.own_step(weights, b, sums, step, tolerance)
+            error, excess = sinkhorn_scaling.own_step(weights, b, sums, step, tolerance)
             if error <= tolerance:
                 break
             sums = kernel.apply(b)
@@ -66,10 +66,10 @@ def cross_transport(p: Distribution, q: Samples, start: Floats, settings: Settin
     kernel, b = transport_geometry(p, q, rate), np.exp(start)
     first = min(limit, _ANDERSON_ITERATIONS)
     error, sums = _anderson(kernel, p.weights, q.weights, b, tolerance, first)
-    if b.min() > scaling.TINY and (largest := b.max()) < math.inf:
+    if b.min() > sinkhorn_scaling.TINY and (largest := b.max()) < math.inf:
         start = np.log(b)
         # Entries of K that underflowed must vanish beside the sums, even when b multiplies them.
-        if error <= tolerance and (largest < 1e10 or sums.min() > scaling.TINY * largest):
+        if error <= tolerance and (largest < 1e10 or sums.min() > sinkhorn_scaling.TINY * largest):
             return Cross(start, _log_sums(kernel, b, sums))
     error, log_b, log_sums = newton(p, q, start, rate, tolerance, limit - first)
     _require_converged(error, tolerance, limit)
@@ -84,21 +84,25 @@ def _anderson(
     kernel: OnTable | OnPairs, p: Floats, q: Floats, b: Floats, tolerance: float, limit: int
 ) -> tuple[float, Floats]:
     """Improve b in place. The result is the error of the marginal, and K b if that is small."""
-    memory, sums = np.ones((scaling.MEMORY_ROWS, len(q))), np.empty(len(p))
+    memory, sums = np.ones((sinkhorn_scaling.MEMORY_ROWS, len(q))), np.empty(len(p))
     if isinstance(kernel, OnTable):
         table = kernel.factors[0], kernel.rows, kernel.columns, kernel.work
-        return scaling.cross_on_table(*table, p, q, b, sums, memory, tolerance, limit), sums
+        return sinkhorn_scaling.cross_on_table(
+            *table, p, q, b, sums, memory, tolerance, limit
+        ), sums
     error, known = math.inf, 0
     for _ in range(limit):
         sums, pulled = kernel.round_trip(b, p)
-        error, known = scaling.cross_step(q, b, pulled, memory, known, error, tolerance)
+        error, known = sinkhorn_scaling.cross_step(q, b, pulled, memory, known, error, tolerance)
         if not tolerance < error < math.inf:
             break
     return error, sums
 
 
 def _log_sums(kernel: Geometry, b: Floats, sums: Floats) -> Floats:
-    return kernel.log_of(sums) if sums.min() > scaling.TINY else kernel.log_apply(log_of(b))
+    return (
+        kernel.log_of(sums) if sums.min() > sinkhorn_scaling.TINY else kernel.log_apply(log_of(b))
+    )
 
 
 def _require_converged(error: float, tolerance: float, limit: int) -> None:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bornbench.markets.frames import Tabular, checked_returns, real_returns
-from bornbench.markets.returns import in_date_order
+from bornbench.data.frames import Tabular, checked_returns, real_returns
+from bornbench.data.returns import in_date_order
 from bornbench.metrics.risk import Weights, portfolio_returns, value_at_risk
 
 __all__ = ["var_backtest"]

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bornbench.born.choice import born_machine
 from bornbench.core.circuits import Circuit
 from bornbench.core.errors import InputError, UnsupportedError, require_count
 from bornbench.core.fitted import Fitted
@@ -10,6 +9,7 @@ from bornbench.core.keys import branch, root_key
 from bornbench.core.progress import progress_bar
 from bornbench.core.protocols import HasPurities
 from bornbench.core.values import Floats, floats
+from bornbench.models.born_machine import born_machine
 
 __all__ = ["entangling_capability", "meyer_wallach"]
 

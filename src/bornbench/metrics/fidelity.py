@@ -8,7 +8,7 @@ import pandas as pd
 from bornbench.core.distributions import Samples, require_same_width
 from bornbench.core.errors import InputError, TooLargeError, require_count
 from bornbench.core.values import Floats
-from bornbench.markets.frames import Tabular, checked_returns, real_returns
+from bornbench.data.frames import Tabular, checked_returns, real_returns
 from bornbench.metrics.risk import (
     Weights,
     mean_of_worst,

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bornbench.core.errors import InputError, require_share
 from bornbench.core.values import Floats, floats
-from bornbench.markets.frames import Tabular, real_returns
+from bornbench.data.frames import Tabular, real_returns
 
 __all__ = ["expected_shortfall", "joint_tails", "value_at_risk"]
 

@@ -1,1 +1,1 @@
-"""Grids of runs, and the verdict on them."""
+"""A function over a grid of settings, in parallel and stored."""

@@ -1,0 +1,1 @@
+"""Tasks, the benchmark that crosses them with contenders, and its verdict."""

@@ -1,0 +1,158 @@
+"""How far a device's shots lie from the law of the circuit that it ran."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from bornbench.core.bits import require_sample_size
+from bornbench.core.distributions import Samples
+from bornbench.core.errors import InputError, UnsupportedError
+from bornbench.core.fitted import Fitted
+from bornbench.core.keys import Key, branch, generator, root_key
+from bornbench.core.protocols import Loss, LossFunction
+from bornbench.core.values import Floats, Ints
+from bornbench.devices.counts import from_counts
+from bornbench.devices.export import trained_circuit
+from bornbench.losses.function import as_loss
+from bornbench.models.born_machine import born_machine
+from bornbench.models.measurement.shots import Shots
+
+if TYPE_CHECKING:
+    from bornbench.devices.device import Device
+
+__all__ = ["DeviceScore", "score_device"]
+
+_REPEATS = 200
+_REFERENCE_ROWS = 2000
+_ROWS_AT_ONCE = 2**20
+_SATURATED = 0.9
+
+# Given distinct rows, the distance of a draw that holds each of them so many times.
+_Distance: TypeAlias = Callable[[Samples], Callable[[Ints], float]]
+
+
+@attrs.frozen
+class DeviceScore:
+    """A device's distance from the ideal law, beside a perfect device's at equal shots.
+
+    `low` and `high` bound the device's mean distance at these shots with 95% confidence. A perfect
+    device has the mean `perfect`, falls between its two bounds 95% of the time, and is at least as
+    far as this one with probability `p_value`. Lower distances are better.
+    """
+
+    distance: float
+    low: float
+    high: float
+    perfect: float
+    perfect_low: float
+    perfect_high: float
+    p_value: float
+    measured: Samples
+
+
+def score_device(
+    fitted: object,
+    source: Any,
+    shots: int = 1000,
+    *,
+    device: "Device | None" = None,
+    bit_order: str | None = None,
+    loss: Loss | LossFunction | None = None,
+    seed: int = 0,
+) -> DeviceScore:
+    """Measure a trained circuit once, and score the shots by total variation, or by `loss`.
+
+    `source` is any sampler that `Shots` takes. It may instead be what was measured elsewhere:
+    `Samples`, or counts with their `bit_order` as in `from_counts`.
+    """
+    circuit, params = trained_circuit(fitted)
+    ideal, key = Fitted(born_machine(circuit), params), root_key(seed)
+    if hasattr(source, "items") != (bit_order is not None):
+        raise InputError(
+            'Counts, and only counts, need a bit_order: "big" if bit 0 is the leftmost, as in '
+            'Cirq, or "little" if it is the rightmost. Samples always have bit 0 first.'
+        )
+    if bit_order is not None:
+        source = from_counts(source, ideal.n_bits, bit_order=bit_order, seed=seed)
+    if isinstance(source, Samples):
+        _require_shots(source, ideal.n_bits)
+        shots = len(source)
+    else:
+        source = Fitted(Shots(circuit, shots, source, device), params)
+        require_sample_size(shots, ideal.n_bits)
+
+    distance = _total_variation(ideal) if loss is None else _by_loss(ideal, as_loss(loss), key)
+    perfect = np.array([*_perfect(ideal, distance, shots, branch(key, "perfect"))])
+    if loss is None and perfect.mean() > _SATURATED:
+        raise UnsupportedError(
+            f"{shots:,} shots of {ideal.n_bits} bits are too sparse for total variation: a perfect "
+            f"device would score {perfect.mean():.2f}. Pass loss=Mmd(), or take more shots."
+        )
+
+    measured = source if isinstance(source, Samples) else source.sample(shots, seed=seed)
+    rows, counts, _ = measured.merged
+    of_counts = distance(rows)
+    value = of_counts(counts)
+    margin = 1.96 * np.std([*_redrawn(of_counts, rows.weights, shots, branch(key, "bootstrap"))])
+    low, high = value - float(margin), value + float(margin)
+    if loss is None:
+        low, high = max(low, 0.0), min(high, 1.0)
+    p_value = (1 + np.count_nonzero(perfect >= value - 1e-12)) / (1 + _REPEATS)
+    mean, (least, most) = float(perfect.mean()), np.quantile(perfect, [0.025, 0.975]).tolist()
+    return DeviceScore(value, low, high, mean, least, most, float(p_value), measured)
+
+
+def _require_shots(rows: Samples, n_bits: int) -> None:
+    if rows.n_bits != n_bits:
+        raise InputError(f"The circuit has {n_bits} bits but the rows have {rows.n_bits}.")
+    if np.ptp(rows.weights) > 0:
+        raise InputError("Give one row for each shot, not weighted rows; see from_counts.")
+
+
+def _total_variation(ideal: Fitted) -> _Distance:
+    table = ideal.table().weights if ideal.model.exact else None
+
+    def distance(rows: Samples) -> Callable[[Ints], float]:
+        # Only strings that were seen can be in excess, so this needs no table.
+        law = np.exp(ideal.log_prob(rows)) if table is None else table[rows.indices]
+        return lambda counts: float(np.maximum(counts / counts.sum() - law, 0).sum())
+
+    return distance
+
+
+def _by_loss(ideal: Fitted, loss: Loss, key: Key) -> _Distance:
+    if ideal.model.exact:
+        compare = loss.against(ideal.table(), False)
+    else:
+        reference = ideal.model.sample(ideal.params, _REFERENCE_ROWS, branch(key, "reference"))
+        compare = loss.against(reference, False)
+
+    def of_counts(rows: Samples, counts: Ints) -> float:
+        return float(compare(Samples.trusted(rows.bits.repeat(counts, axis=0)), None, key).value)
+
+    return lambda rows: functools.partial(of_counts, rows)
+
+
+def _redrawn(
+    of_counts: Callable[[Ints], float], law: Floats, shots: int, key: Key
+) -> Iterator[float]:
+    random, law = generator(key), law / law.sum()  # numpy refuses a weight of 1 + 1e-16.
+    return (of_counts(random.multinomial(shots, law)) for _ in range(_REPEATS))
+
+
+def _perfect(ideal: Fitted, distance: _Distance, shots: int, key: Key) -> Iterator[float]:
+    """The distances of many perfect devices."""
+    if 2**ideal.n_bits <= shots:
+        support = ideal.table().support
+        yield from _redrawn(distance(support), support.weights, shots, key)
+        return
+    together = max(1, _ROWS_AT_ONCE // shots)
+    for first in range(0, _REPEATS, together):
+        count = min(together, _REPEATS - first)
+        drawn = ideal.model.sample(ideal.params, count * shots, branch(key, first))
+        for bits in drawn.bits.reshape(count, shots, -1):
+            rows, counts, _ = Samples.trusted(bits).merged
+            yield distance(rows)(counts)

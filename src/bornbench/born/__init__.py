@@ -1,1 +1,0 @@
-"""Born machines: the engines that run a circuit."""

@@ -1,0 +1,132 @@
+"""What `bornbench train` stores, and the rows that it gives."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bornbench.contenders.generator import ReturnGenerator
+from bornbench.core.bits import require_sample_size
+from bornbench.core.errors import (
+    InputError,
+    UnsupportedError,
+    require_choice,
+    require_count,
+)
+from bornbench.core.keys import branch, root_key
+from bornbench.core.values import Floats, Value, floats
+from bornbench.data.frames import Name
+from bornbench.data.reading.options import KINDS, remedy
+
+__all__ = ["MarketModel"]
+
+# A seed's rows depend on this size, so changing it changes what a stored model gives.
+_VALUES_A_PART = 2**19
+
+
+@attrs.frozen(eq=False, repr=False)
+class MarketModel(Value):
+    """A generator, the `kind` of data that it learned from, and that data's `fingerprint`.
+
+    `start` is where each series' path begins: its last price or rate, or else 100. `ended` has the
+    last date of each series that stopped long before the others, which leaves no current start.
+    """
+
+    generator: ReturnGenerator = attrs.field(repr=False)
+    kind: str | tuple[str, ...]
+    start: Floats = attrs.field(converter=floats)
+    fingerprint: str = ""
+    ended: dict[str, str] = attrs.field(factory=dict, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        for kind in self._kinds.tolist():
+            require_choice("kind", kind, KINDS)
+
+    @property
+    def _kinds(self) -> NDArray[np.str_]:
+        return np.broadcast_to(np.array(self.kind), len(self.series))
+
+    @property
+    def series(self) -> tuple[Name, ...]:
+        return self.generator.series
+
+    @property
+    def fitted(self) -> Any:
+        return self.generator.fitted
+
+    @property
+    def n_params(self) -> float:
+        return self.generator.n_params
+
+    def sample(
+        self, n: int, *, seed: int, prices: bool = False, days: int | None = None
+    ) -> pd.DataFrame:
+        """`n` independent days of returns: the rows that `bornbench sample` writes for this seed.
+
+        With `prices`, they are compounded into a path. With `days`, a new path begins after so
+        many rows, and the columns `path` and `day` count from 1.
+        """
+        parts = self.stream(n, seed=seed, prices=prices, days=days)
+        require_sample_size(n, 64 * len(self.series))
+        return pd.concat(parts, ignore_index=True)
+
+    def stream(
+        self, n: int, *, seed: int, prices: bool = False, days: int | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `sample` in parts, in memory that does not grow with `n`."""
+        require_count("n", n)
+        parts = self._returns(n, seed, root_key(seed))
+        if days is not None:
+            require_count("days", days)
+        if prices:
+            if self.kind == "bits":
+                raise UnsupportedError("A model of bits has no prices. Sample its rows instead.")
+            if self.ended:
+                name, date = min(self.ended.items(), key=lambda item: item[1])
+                raise InputError(
+                    f"{name} ends on {date}, long before the other series, so paths would start "
+                    f"from old prices. Train again without it, by {remedy('series')}, or with "
+                    f"{remedy('end', date)} to start there."
+                )
+            parts = self._paths(parts, min(days or n, n))
+        return parts if days is None else (_numbered(part, min(days, n)) for part in parts)
+
+    def _returns(self, n: int, seed: int, key: int) -> Iterator[pd.DataFrame]:
+        size = max(_VALUES_A_PART // len(self.series), 1)
+        for first in range(0, n, size):
+            rows = min(size, n - first)
+            part = self.generator.sample(rows, seed=branch(key, first) if first else seed)
+            part = part.set_axis(pd.RangeIndex(first, first + rows))
+            yield (part >= 0.5).astype(np.int64) if self.kind == "bits" else part
+
+    def _paths(self, parts: Iterator[pd.DataFrame], days: int) -> Iterator[pd.DataFrame]:
+        simple, rates = np.isin(self._kinds, ("returns", "percent")), self._kinds == "rates"
+        carried = np.zeros((1, len(self.series)))
+        for part in parts:
+            with np.errstate(all="ignore"):
+                steps = part.to_numpy(copy=True)
+                steps[:, simple] = np.log1p(steps[:, simple])
+                totals = np.vstack([0 * carried, carried, steps]).cumsum(axis=0)
+                # Row k's total is totals[k + 2]. Take off what was there before its path began.
+                begins = np.arange(len(part)) - part.index.to_numpy() % days
+                moves = totals[2:] - totals[np.maximum(begins + 1, 0)]
+                levels = np.where(rates, self.start + moves, self.start * np.exp(moves))
+            if not np.isfinite(levels).all() or (levels[:, ~rates] <= 0).any():
+                raise InputError(
+                    f"A path of {days:,} days falls to zero or grows past all numbers. "
+                    "Cut it into shorter ones with --days (days= in Python)."
+                )
+            carried = moves[-1:]
+            yield pd.DataFrame(levels, part.index, part.columns)
+
+
+def _numbered(part: pd.DataFrame, days: int) -> pd.DataFrame:
+    counters = {}
+    for name, counts in zip(("path", "day"), np.divmod(part.index.to_numpy(), days), strict=True):
+        while name in part:  # A series keeps its name, and the counter gives way.
+            name += "_"
+        counters[name] = counts + 1
+    return pd.concat([pd.DataFrame(counters, part.index), part], axis=1)

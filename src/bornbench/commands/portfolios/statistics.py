@@ -1,0 +1,161 @@
+"""From runs to the paper's summary, and to claims."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bornbench.benchmarks.claims import Claim
+from bornbench.benchmarks.intervals import paired_interval
+from bornbench.benchmarks.verdict import verdict
+from bornbench.core.values import floats
+from bornbench.metrics.bootstrap import bootstrap_median
+
+__all__ = ["PortfolioResults"]
+
+NEARLY_ALL = 0.9
+_UNIVERSE = ["assets", "universe"]
+_INSTANCE = [*_UNIVERSE, "level"]
+
+
+class PortfolioResults(pd.DataFrame):
+    """The table of `portfolio` or `few_samples`, which also holds the tidy tables behind it.
+
+    `runs` has a row for each training run, and `instances` their medians over the repeats.
+    `claims` are those on the page of `portfolio`, whose path is in `files`. A table derived from
+    this one is a plain DataFrame.
+    """
+
+    _metadata = ["runs", "instances", "claims", "settings", "files"]  # noqa: RUF012
+
+    runs: pd.DataFrame
+    instances: pd.DataFrame
+    claims: list[Claim]
+    settings: dict[str, Any]
+    files: dict[str, Path]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was run, and how to read the table."""
+        given, uneven = self.settings, self.instances.drop_duplicates(_INSTANCE)["unevenness"]
+        gaps, skipped = ", ".join(map(str, given["left_out"])), given["days_skipped"]
+        return [
+            f"{len(uneven)} instances with {given['repeats']} repeats, from {given['returns']} "
+            f"returns of {given['stocks']} stocks, at the levels "
+            f"{', '.join(f'{level:.3g}' for level in given['levels'])}."
+            + (f" Left out for gaps in their prices: {gaps}." if gaps else "")
+            + (f" Days skipped, as most stocks have no price: {skipped}." if skipped else ""),
+            "kl is the bootstrapped median over the instances, in nats, between its 5th and 95th "
+            "percentiles; lower is better. born_wins is the share of instances on which born has "
+            "the lower KL.",
+            f"The targets are a median of {uneven.median():.2g} nats, and at most "
+            f"{uneven.max():.2g}, from uniform on their feasible subsets. XX gates keep parity, "
+            "which gives their Born machine up to ln 2 = 0.69 nats for free.",
+        ]
+
+    @property
+    def verdicts(self) -> list[str]:
+        """Who won at each size, with a universe as one run, and whether the paper's claim holds."""
+        keys = [name for name in ("assets", "rows") if name in self.instances]
+        means = self.instances.groupby([*keys, "universe", "model"])["kl"].mean().reset_index()
+        sizes = [
+            ", ".join(f"{count} {name}" for count, name in zip(size, keys, strict=True))
+            + f": {verdict(rows.rename(columns={'universe': 'run'}), 'kl', higher_is_better=False)}"
+            for size, rows in means.groupby(keys)
+        ]
+        return sizes + [
+            f"{claim.statement} The verdict: {claim.verdict}. {claim.measure}, is "
+            f"{claim.figure:.2f} (95% interval {claim.interval[0]:.2f} to {claim.interval[1]:.2f})."
+            for claim in self.claims
+            if claim.above == NEARLY_ALL
+        ]
+
+
+def summarise(runs: pd.DataFrame, settings: dict[str, Any], *means: str) -> PortfolioResults:
+    """The median of each instance's repeats, its bootstrap, and the mean of any other columns."""
+    keys = [name for name in ("assets", "rows") if name in runs]
+    labels = [*_INSTANCE, *keys[1:]]
+    instances = runs.drop(columns="repeat").groupby([*labels, "model"], sort=False).median()
+    kl, rows = instances["kl"].unstack(), []
+    for group, part in instances.groupby([*keys, "model"], sort=False):
+        median, model = bootstrap_median(part["kl"]), group[-1]
+        pairs = kl.loc[part.droplevel("model").index]
+        judged = "born" in kl and model != "born"
+        rows.append(
+            dict(zip([*keys, "model"], group, strict=True))
+            | {"parameters": part["parameters"].max()}
+            | {"kl": median.value, "kl_low": median.low, "kl_high": median.high}
+            | {"born_wins": (pairs["born"] < pairs[model]).mean() if judged else float("nan")}
+            | part[list(means)].mean().to_dict()
+        )
+    results = PortfolioResults(rows)
+    results.runs, results.instances = runs, instances.reset_index()
+    results.claims = [] if "rows" in keys else _main_claims(results.instances)
+    results.settings, results.files = settings, {}
+    return results
+
+
+def by_model(instances: pd.DataFrame, score: str = "kl") -> pd.DataFrame:
+    """A row an instance, and a column a model."""
+    return instances.pivot(index=_INSTANCE, columns="model", values=score)
+
+
+def mean_claim(statement: str, measure: str, values: "pd.Series[float]", **bounds: float) -> Claim:
+    """A 95% t interval over the universes, since the levels of one universe are alike."""
+    means = floats(values.groupby(_UNIVERSE).mean())
+    return Claim(statement, measure, means.mean(), paired_interval(means), **bounds)
+
+
+def share_claim(statement: str, measure: str, won: "pd.Series[bool]", **bounds: float) -> Claim:
+    """A 95% Clopper-Pearson interval, on as many independent instances as the universes show.
+
+    That number is the one of Korn and Graubard (1998): the binomial variance over the observed.
+    """
+    from scipy.special import betaincinv
+
+    shares = won.groupby(_UNIVERSE).mean()
+    share, noise = float(won.mean()), float(shares.to_numpy().var() / max(len(shares) - 1, 1))
+    count = min(len(won), share * (1 - share) / noise) if noise else len(won)
+    count = count if len(shares) > 1 else 1
+    wins, losses = share * count, (1 - share) * count
+    low = float(betaincinv(wins, losses + 1, 0.025)) if wins else 0.0
+    high = float(betaincinv(wins + 1, losses, 0.975)) if losses else 1.0
+    return Claim(statement, measure, share, (low, high), **bounds)
+
+
+def nearly_all_claim(instances: pd.DataFrame, rbm: str = "rbm") -> Claim:
+    """The paper's main claim, on the instances given."""
+    kl, least = by_model(instances), instances["assets"].min()
+    sizes = f"At {least} assets" if least == instances["assets"].max() else f"From {least} assets"
+    return share_claim(
+        f"{sizes}, born beats {rbm} on nearly every instance.",
+        f"The share won, of {len(kl)} instances",
+        kl["born"] < kl[rbm],
+        above=NEARLY_ALL,
+    )
+
+
+def _lead_claims(instances: pd.DataFrame, other: str) -> list[Claim]:
+    """For each size, that the Born machine has the lower KL."""
+    kl = by_model(instances)
+    return [
+        mean_claim(f"At {n} assets, born beats {other}.", "Its mean lead in KL", lead, above=0)
+        for n, lead in (kl[other] - kl["born"]).groupby("assets")
+    ]
+
+
+def _main_claims(instances: pd.DataFrame) -> list[Claim]:
+    """The paper's claims on the models present, and then our two checks of what they mean."""
+    models, large = set(instances["model"]), instances[instances["assets"] >= 6]
+    claims = _lead_claims(instances, "rbm") if {"born", "rbm"} <= models else []
+    if claims and len(large):
+        kl = by_model(large, "kl_given_parity")
+        statement = (
+            f"From {large['assets'].min()} assets, born's lead over rbm is more than parity."
+        )
+        measure = "Its mean lead in KL once both drop the strings of the wrong parity"
+        parity = mean_claim(statement, measure, kl["rbm"] - kl["born"], above=0)
+        claims = [nearly_all_claim(large), *claims, parity]
+    if {"born", "uniform-cardinality"} <= models:
+        claims += _lead_claims(instances, "uniform-cardinality")
+    return claims

@@ -1,0 +1,1 @@
+"""Ready recipes that train a model on any data, and their combinators."""

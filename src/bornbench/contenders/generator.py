@@ -1,0 +1,52 @@
+"""A trained model together with the way from its bits back to returns."""
+
+from typing import Any
+
+import attrs
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bornbench.contenders.contenders import draw_rows
+from bornbench.core.distributions import Samples
+from bornbench.core.errors import require_count
+from bornbench.core.values import Value
+from bornbench.data.codes import Code
+from bornbench.data.frames import Name, checked_returns
+from bornbench.models.copulas.mixing import Mixing
+
+__all__ = ["ReturnGenerator"]
+
+
+@attrs.frozen(eq=False, repr=False)
+class ReturnGenerator(Value):
+    """Draws synthetic returns: `fitted` gives bits, `code` decodes them, and `mixing` follows.
+
+    Without a mixing, the code is that of the returns themselves. A copula gives returns at once.
+    """
+
+    fitted: Any
+    code: Code
+    mixing: Mixing | None = None
+
+    @property
+    def series(self) -> tuple[Name, ...]:
+        return self.code.columns
+
+    @property
+    def n_params(self) -> float:
+        """Those of the model and of the mixing. The marginals are not counted."""
+        count: float = getattr(self.fitted, "n_params", float("nan"))
+        return count + (self.mixing.n_params if self.mixing else 0)
+
+    def sample(self, n: int, *, seed: int) -> pd.DataFrame:
+        """Draw `n` independent days. The same seed gives the same days."""
+        require_count("n", n)
+        rows = draw_rows(self.fitted, n, seed, self.code.n_bits)
+        if isinstance(rows, Samples):
+            return self.decode(rows, seed=seed)
+        return checked_returns(rows, self.series, varied=False)
+
+    def decode(self, samples: Samples | ArrayLike, *, seed: int) -> pd.DataFrame:
+        """Returns for rows of bits, such as a quantum computer's measurements of the circuit."""
+        decoded = self.code.decode(samples, seed=seed)
+        return self.mixing.returns(decoded) if self.mixing else decoded

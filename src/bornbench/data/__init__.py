@@ -1,0 +1,1 @@
+"""Files of prices, returns and bit codes."""

@@ -1,0 +1,135 @@
+"""Series that were read, with their returns and an account of them."""
+
+import functools
+
+import attrs
+import pandas as pd
+
+from bornbench.core.errors import InputError
+from bornbench.data.frames import as_frame, as_levels
+from bornbench.data.notes import FileAccount, early_ends, listed, remarks
+from bornbench.data.periods import on_one_period
+from bornbench.data.quotes import format_date
+from bornbench.data.reading.options import LEVELS, remedy
+from bornbench.data.returns import Returns, returns_of
+
+__all__ = ["Market"]
+
+
+@attrs.frozen(eq=False)
+class Market:
+    """What was read, with an account of it. `table` is what `read_prices` gives.
+
+    `kind` is that of all series, or a tuple with that of each.
+    """
+
+    table: pd.DataFrame = attrs.field(repr=False)
+    kind: str | tuple[str, ...] = "prices"
+    files: tuple[FileAccount, ...] = attrs.field(default=(), repr=False)
+    jumps: str = "refuse"
+    _unjoined: pd.DataFrame | None = attrs.field(default=None, repr=False)
+
+    @functools.cached_property
+    def _all_rows(self) -> pd.DataFrame:
+        if self._unjoined is not None:
+            return self._unjoined
+        levels = isinstance(self.kind, str) and self.kind in LEVELS
+        return as_levels(self.table, str(self.kind)) if levels else as_frame(self.table, "returns")
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return (self.kind,) * self._all_rows.shape[1] if isinstance(self.kind, str) else self.kind
+
+    @functools.cached_property
+    def _aligned(self) -> pd.DataFrame:
+        return on_one_period(self._all_rows, self.kinds, None)
+
+    @functools.cached_property
+    def complete(self) -> pd.DataFrame:
+        """The rows in which every series has a value."""
+        return self._aligned.dropna()
+
+    @property
+    def prices(self) -> pd.DataFrame:
+        """The prices on the dates that every series has."""
+        _ = self.all_prices
+        self.require_rows(2)
+        return self.complete
+
+    @property
+    def all_prices(self) -> pd.DataFrame:
+        """The prices on the dates that any series has, and NaN where one lacks a date."""
+        if self.kind != "prices":
+            kinds = listed(dict.fromkeys(self.kinds))
+            raise InputError(f"This needs prices, and the files were read as {kinds}.")
+        return self._all_rows.dropna(how="all")
+
+    @functools.cached_property
+    def returns(self) -> pd.DataFrame:
+        """Log-returns of prices, differences of rates, and other kinds as they are."""
+        return self._returns(self.jumps).kept
+
+    @functools.cached_property
+    def dropped(self) -> pd.DataFrame:
+        """A row for each date that was dropped: the `date`, and the series `missing` on it."""
+        gaps = self._aligned.isna()
+        gaps = gaps[gaps.any(axis=1)]
+        missing = [listed(gaps.columns[row]) for row in gaps.to_numpy()]
+        return pd.DataFrame({"date": gaps.index, "missing": missing})
+
+    @property
+    def dropped_returns(self) -> pd.DataFrame:
+        """A row for each return that was dropped: its `date`, and what it runs `across`."""
+        return self._unrefused.dropped
+
+    @property
+    def ended(self) -> dict[str, str]:
+        """The last date of each series that stops long before the others."""
+        return early_ends(self._aligned)
+
+    @property
+    def facts(self) -> dict[str, object]:
+        dates = self.complete.index
+        return {
+            "kind": self.kind,
+            "series": list(self.complete.columns),
+            "columns": {file.name: list(file.taken) for file in self.files},
+            "rows_kept": len(dates),
+            "rows_dropped": len(self._aligned) - len(dates),
+            "returns_dropped": len(self.dropped_returns),
+            "ended": self.ended,
+            "first": format_date(dates.min()),
+            "last": format_date(dates.max()),
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        """Which columns were taken, what was kept and dropped, and the largest moves."""
+        return [*map(str, self.files), *remarks(self._aligned, self.kinds, self._unrefused)]
+
+    def require_rows(self, least: int) -> None:
+        """Refuse fewer complete rows than this, not counting those whose returns are dropped."""
+        self._require_count(len(self.complete) - len(self.dropped_returns), least)
+
+    def _require_count(self, rows: int, least: int) -> None:
+        if rows >= least:
+            return
+        counts = self._aligned.count()
+        shortest = next((file for file in self.files if counts.idxmin() in file.series), None)
+        place = f"{shortest.name}, line {shortest.lines[1]}: too" if shortest else "Too"
+        advice = f" {counts.idxmin()} has {counts.min()}; choose others with {remedy('series')}."
+        raise InputError(
+            f"{place} few rows: {rows} have a value for every series, and at least "
+            f"{least} are needed." + (advice if counts.min() < counts.max() else "")
+        )
+
+    def _returns(self, jumps: str) -> Returns:
+        self._require_count(len(self.complete), 2)
+        return returns_of(self._aligned, self.kinds, jumps)
+
+    @functools.cached_property
+    def _unrefused(self) -> Returns:
+        """The account must stay readable where the returns are refused."""
+        if len(self.complete) < 2:
+            return Returns(self.complete[:0], pd.DataFrame(columns=["date", "across"]))
+        return self._returns("drop" if self.jumps == "drop" else "keep")

@@ -1,0 +1,152 @@
+"""Files and DataFrames of prices, joined on their dates."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import pandas as pd
+
+from bornbench.core.errors import InputError
+from bornbench.core.files import PathLike, real_path, user_path
+from bornbench.data.frame_tables import CHOSEN, frame_table, pandas_frame, parquet_frame
+from bornbench.data.frames import Tabular, require_no_prices
+from bornbench.data.market import Market
+from bornbench.data.notes import FileAccount, listed
+from bornbench.data.periods import distinct_dates, joined, on_one_period
+from bornbench.data.quotes import Quotes, Reading, format_date, read_quotes
+from bornbench.data.reading.grid import UNPACKERS
+from bornbench.data.reading.layout import open_table
+from bornbench.data.reading.options import LEVELS, OTHERS, Options, ReadOptions, remedy
+from bornbench.data.reading.table import Table
+from bornbench.data.reading.words import answers_to
+
+__all__ = ["read_market", "read_prices"]
+
+
+class _Source(NamedTuple):
+    path: Path | None
+    stem: str | None
+    table: Table
+    reading: Reading
+
+
+def read_prices(*paths: PathLike | Tabular, **options: Unpack[ReadOptions]) -> pd.DataFrame:
+    """Read files or DataFrames: dates ascending, a column a series, and NaN for a missing day.
+
+    A file is CSV, which may be compressed, xlsx or Parquet. Several are joined on the dates that
+    they share. `series` picks some by name, and `start` and `end` the days. `kind` is "prices",
+    "rates", "returns", "log-returns", "percent" or "bits", or maps series to their kinds. `period`
+    takes one row each "hour", "day", "week", "month", "quarter" or "year". Where a file is
+    ambiguous, the error names the option that settles it: `column`, `date_order` ("dmy", "mdy" or
+    "ymd"), `date_format`, `decimal`, `sheet` or `table`. `separator` and `encoding` replace what
+    was detected.
+    """
+    return read_market(*paths, **options).table
+
+
+def read_market(*paths: PathLike | Tabular, **options: Unpack[ReadOptions]) -> Market:
+    """Read as `read_prices` does, and keep the returns and an account of what was read.
+
+    `jumps` is as in `log_returns`.
+    """
+    settings = Options(**options)
+    if not paths or any(isinstance(path, list | tuple) for path in paths):
+        raise InputError("Give one or more paths, as in read_prices('eurusd.csv', 'gold.csv').")
+    unique = {_identity(given): given for given in paths}
+    sources = [_read(given, k, settings) for k, given in enumerate(unique.values(), 1)]
+    _require_found(sources, settings)
+    series, files = _gathered([source for source in sources if source.reading.series])
+    order = (name for wanted in settings.series for name in series if answers_to(name, wanted))
+    series = {name: series[name] for name in [*order, *series]}
+    kinds = tuple(quotes.kind for quotes in series.values())
+    all_rows = joined(series)
+    if len(files) > 1 or settings.period:
+        all_rows = on_one_period(all_rows, kinds, settings.period)
+    all_rows.attrs = {CHOSEN: True}
+    for file in files:
+        given = [name for name in file.series if series[name].kind not in (*LEVELS, "bits")]
+        require_no_prices(all_rows[given], f"{file.place}: ", f"Change {remedy('kind')}.")
+    quoted = [all_rows[list(file.series)].notna().any(axis=1) for file in files]
+    table = all_rows[np.all(quoted, axis=0)]
+    if table.empty and len(files) > 1:
+        spans = "; ".join(f"{file.place}, starts {file.span}" for file in files)
+        advice = f"If they date the same periods differently, give {remedy('period')}."
+        raise InputError(f"The files have no dates in common: {spans}. {advice}")
+    kind = kinds[0] if len(set(kinds)) == 1 else kinds
+    market = Market(table, kind, files, settings.jumps, all_rows)
+    if len(table) < 2:
+        market.require_rows(2)
+    return market
+
+
+def _identity(given: object) -> object:
+    return real_path(given) if isinstance(given, str | os.PathLike) else id(given)
+
+
+def _read(given: Any, number: int, options: Options) -> _Source:
+    if not isinstance(given, str | os.PathLike):
+        table = frame_table(pandas_frame(given, "prices"), f"Frame {number}")
+        return _Source(None, None, table, read_quotes(table, None, options))
+    path = user_path(given)
+    stem = Path(path.stem).stem if path.suffix.lower() in UNPACKERS else path.stem
+    if path.suffix.lower() in (".parquet", ".pq"):
+        table = frame_table(parquet_frame(path), str(path))
+    else:
+        table = open_table(path, options)
+    return _Source(path, stem, table, read_quotes(table, stem, options))
+
+
+def _require_found(sources: list[_Source], options: Options) -> None:
+    names = listed(source.table.name for source in sources)
+    columns = [column for source in sources for column in source.reading.found.numbers]
+    for wanted in options.column:
+        if not any(column.answers_to(wanted) for column in columns):
+            titles = listed(column.title for column in columns)
+            raise InputError(f"No column of numbers in {names} is {wanted!r}; there are {titles}.")
+    read = [name for source in sources for name in source.reading.series]
+    offered = [name for source in sources for name in source.reading.offered]
+    named = offered + [source.stem for source in sources if source.stem]
+    asked = dict.fromkeys(options.kind.keys() - {OTHERS}, named) | dict.fromkeys(
+        options.series, read
+    )
+    days = " from start to end" if options.start or options.end else ""
+    for wanted, known in asked.items():
+        if not any(answers_to(name, wanted) for name in known):
+            problem = f"no series {wanted!r} has values{days}."
+            raise InputError(f"{names}: {problem} The series are {listed(offered, 40)}.")
+    for _, _, table, reading in sources:
+        if not reading.series and not options.series:
+            raise table.error(reading.extent[1], f"too few rows: none has a value{days}.")
+
+
+def _gathered(sources: list[_Source]) -> tuple[dict[str, Quotes], tuple[FileAccount, ...]]:
+    """All series under distinct names, and the account of each file."""
+    counts = Counter(name for source in sources for name in source.reading.series)
+    series: dict[str, Quotes] = {}
+    files = []
+    for path, _, table, reading in sources:
+        own = {f"{n} ({table.name})" if counts[n] > 1 else n: q for n, q in reading.series.items()}
+        dates = [q.dates.local[~np.isnan(q.values)] for q in own.values() if q.dates is not None]
+        if not dates and len(sources) > 1:
+            raise table.error(reading.extent[0], "joining files needs dates.")
+        days = pd.DatetimeIndex(distinct_dates(dates) if dates else [])
+        first, last, *skipped = (
+            int(k) + (table.line or 1) for k in [*reading.extent, *reading.found.skipped]
+        )
+        series |= own
+        files.append(
+            FileAccount(
+                path=path,
+                name=table.name,
+                series=tuple(own),
+                taken=tuple(column.title for column in reading.taken),
+                left_out=tuple(c.title for c in reading.found.numbers if c not in reading.taken),
+                rows=len(days) or len(next(iter(own.values())).values),
+                lines=(first, last),
+                span=f"{format_date(days.min())} and ends {format_date(days.max())}",
+                skipped=tuple(sorted(set(skipped))),
+            )
+        )
+    return series, tuple(files)

@@ -1,0 +1,160 @@
+"""From prices to returns, and from returns to training and held-out rows."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bornbench.core.errors import InputError, require_choice, require_share
+from bornbench.core.keys import branch, generator, root_key
+from bornbench.core.values import Floats
+from bornbench.data.frame_tables import frame_table
+from bornbench.data.frames import Tabular, as_levels, checked_returns, describe_first
+from bornbench.data.periods import in_runs, long_gaps, on_one_period
+from bornbench.data.reading.columns import sort_columns
+from bornbench.data.reading.options import JUMPS, LEVELS, Options, remedy
+
+__all__ = ["differences", "log_returns", "simple_returns", "split"]
+
+JUMP = 3.5  # Below a 4:1 split, and above any crash of a large stock in one day.
+LONG_GAP, JUMPED, UNEVEN = "a long gap", "a jump", "a row that only some series have"
+
+
+class Returns(NamedTuple):
+    kept: pd.DataFrame
+    dropped: pd.DataFrame  # The `date` of each other return, and what it runs `across`.
+
+
+def log_returns(prices: Tabular, *, jumps: str = "refuse") -> pd.DataFrame:
+    """log(price / previous price), between the days on which every series has a price.
+
+    A day with a missing price is skipped, so that it never becomes a zero return. A return across
+    more than 7 missing periods is dropped, and counted in the result's `.attrs["dropped"]`. A step
+    by a factor of 3.5 or more is refused, unless `jumps` is "keep" or "drop".
+
+    >>> log_returns([1.10, None, 1.21]).round(10).to_numpy().tolist()
+    [[0.0953101798]]
+    """
+    return _of_levels(prices, "prices", jumps)
+
+
+def simple_returns(prices: Tabular, *, jumps: str = "refuse") -> pd.DataFrame:
+    """price / previous price - 1, on the days of `log_returns`."""
+    return _of_levels(prices, "prices", jumps, simple=True)
+
+
+def differences(rates: Tabular) -> pd.DataFrame:
+    """rate - previous rate, for series that can be zero or negative. Missing days are skipped."""
+    return _of_levels(rates, "rates", "keep")
+
+
+def _of_levels(levels: Tabular, kind: str, jumps: str, simple: bool = False) -> pd.DataFrame:
+    table = as_levels(levels, kind)
+    kinds = [kind] * table.shape[1]
+    kept, dropped = returns_of(on_one_period(table, kinds, None), kinds, jumps, simple)
+    kept.attrs = {"dropped": len(dropped)} if len(dropped) else {}
+    return kept
+
+
+def returns_of(
+    table: pd.DataFrame, kinds: Sequence[str], jumps: str, simple: bool = False
+) -> Returns:
+    """The returns between the complete rows of a table whose series share one period."""
+    require_choice("jumps", jumps, JUMPS)
+    values, kind = table.to_numpy(), np.array(kinds)
+    known, levels, prices = ~np.isnan(values), np.isin(kind, LEVELS), kind == "prices"
+    rows = np.flatnonzero(known.all(axis=1))
+    if len(rows) < 2:
+        counts = table.count()
+        raise InputError(
+            f"Too few rows: a return needs 2 with no NaN, and there are {len(rows)}. "
+            f"Series {counts.idxmin()} has the fewest prices, {counts.min()} of {len(table)}."
+        )
+    dated = isinstance(table.index, pd.DatetimeIndex)
+    across = np.full(len(rows), "", object)
+    if levels.any():
+        across[1:][long_gaps(table.index[rows] if dated else pd.Index(rows))] = LONG_GAP
+    elif dated:  # One gap says nothing of a given return, but a run of them is a lower frequency.
+        sparse = in_runs(long_gaps(table.index[rows], sparse=False))
+        across[np.r_[sparse[0], sparse]] = LONG_GAP
+    if dated and not levels.all():  # A given return may or may not reach back over such a row.
+        across[1:][np.diff(known.any(axis=1).cumsum()[rows]) > 1] = UNEVEN
+    first = int(levels.any())
+    if jumps != "keep":
+        steps = _log_steps(table, kind)
+        places, series = np.nonzero(abs(steps) >= math.log(JUMP))
+        ends = rows.searchsorted(places)
+        # A given return counts only in its own row, and a price's step in the next complete one.
+        used = np.isin(ends, np.flatnonzero(across == "")) & (ends >= first)
+        used &= prices[series] | np.isin(places, rows)
+        if used.any() and jumps == "refuse":
+            place, column = places[used][0], series[used][0]
+            raise _jump(table.iloc[[place], [column]], steps[place, column], kinds[column])
+        across[ends[used]] = JUMPED
+
+    returns, before = values[rows[first:]], values[rows[: len(rows) - first]]
+    ratios = returns[:, prices] / before[:, prices]
+    returns[:, prices] = ratios - 1 if simple else np.log(ratios)
+    returns[:, levels & ~prices] -= before[:, levels & ~prices]
+    kept, dates = across[first:] == "", table.index[rows[first:]]
+    return Returns(
+        pd.DataFrame(returns[kept], dates[kept], table.columns),
+        pd.DataFrame({"date": dates[~kept], "across": across[first:][~kept]}),
+    )
+
+
+def _log_steps(table: pd.DataFrame, kinds: NDArray[np.str_]) -> Floats:
+    """The log of the factor by which each series moves from its own previous value."""
+    values, steps = table.to_numpy(), np.zeros(table.shape)
+    simple, prices = np.isin(kinds, ("returns", "percent")), kinds == "prices"
+    steps[1:, prices] = np.diff(np.log(table.ffill().to_numpy()[:, prices]), axis=0)
+    steps[:, kinds == "log-returns"] = values[:, kinds == "log-returns"]
+    steps[:, simple] = np.log1p(values[:, simple].clip(-1 + 1e-9))
+    return steps
+
+
+def _jump(cell: pd.DataFrame, step: float, kind: str) -> InputError:
+    causes = (
+        "a split, a change of unit or a number that was cut short. Correct the data,"
+        if kind == "prices"
+        else f"a return in percent. Give {remedy('kind', 'percent')}, or correct the data,"
+    )
+    return InputError(
+        f"{describe_first(cell, [[True]])}, a {'rise' if step > 0 else 'fall'} by a factor of "
+        f"{math.exp(min(abs(step), 700)):.3g}. That may be {causes} or say what to do with such "
+        f"returns by {remedy('jumps', 'keep', 'drop')}. "
+        f"If it is no series, choose the others with {remedy('series')}."
+    )
+
+
+def split(
+    returns: Tabular, held_out: float = 0.25, by: str = "random", seed: int = 0
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Training rows and a share of held-out rows: drawn at "random", or the latest by "date".
+
+    >>> [len(part) for part in split(np.arange(8.0))]
+    [6, 2]
+    """
+    require_share("held_out", held_out)
+    require_choice("by", by, ("random", "date"))
+    frame = checked_returns(returns, varied=False)
+    rows, count = len(frame), round(held_out * len(frame))
+    if not 0 < count < rows:
+        raise InputError(f"Holding out {held_out:g} of {rows} row(s) leaves one part empty.")
+    if by == "date":
+        frame, ranks = in_date_order(frame), np.arange(rows)
+    else:
+        ranks = generator(branch(root_key(seed), "split")).permutation(rows)
+    return frame[ranks < rows - count], frame[ranks >= rows - count]
+
+
+def in_date_order(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows that are labelled by dates are sorted; others keep their order."""
+    labels, options = frame_table(frame.iloc[:, :0], "The returns"), Options()
+    for column in sort_columns(labels, options).dates:
+        local, offset, _ = labels.dates(column, None, options)
+        return frame.iloc[(local - offset).argsort(kind="stable")]
+    return frame

@@ -1,1 +1,0 @@
-"""Ready contenders: classical baselines and Born machines for returns."""

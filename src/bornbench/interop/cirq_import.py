@@ -1,0 +1,149 @@
+"""A user's Cirq circuit as a trainable one."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import cirq
+import sympy
+
+from bornbench.core.ansatzes import MAX_ROTATIONS
+from bornbench.core.circuits import Circuit, Fixed, Gate, Rotation
+from bornbench.core.errors import InputError, TooLargeError, UnsupportedError
+from bornbench.devices.cirq_export import POWERS
+
+__all__ = ["from_cirq"]
+
+
+def from_cirq(circuit: cirq.AbstractCircuit) -> Circuit:
+    """A trainable circuit from one in Cirq, with parameters in the order of the symbols' names.
+
+    It takes any fixed gate on one or two qubits, and any rotation about a Pauli product whose angle
+    is linear in its symbols. Bit k is the k-th qubit in sorted order. Final measurements of all the
+    qubits are dropped.
+
+    >>> a, b = cirq.LineQubit.range(2)
+    >>> t = sympy.Symbol("t")
+    >>> from_cirq(cirq.Circuit(cirq.ry(t)(a), cirq.CNOT(a, b), cirq.rx(2 * t)(b))).n_params
+    1
+    """
+    if not isinstance(circuit, cirq.AbstractCircuit):
+        raise InputError(f"Expected a cirq.Circuit, not {type(circuit).__name__}.")
+    qubits = sorted(circuit.all_qubits())
+    if not qubits:
+        raise InputError("The circuit has no qubits.")
+    if qudits := [qubit for qubit in qubits if qubit.dimension != 2]:
+        raise UnsupportedError(f"{qudits[0]} has {qudits[0].dimension} levels; use qubits only.")
+    if _count(circuit) > MAX_ROTATIONS:
+        raise TooLargeError(
+            f"The circuit has {_count(circuit):,} gates; the limit is {MAX_ROTATIONS:,}."
+        )
+    bits = {qubit: bit for bit, qubit in enumerate(qubits)}
+    operations = _without_measurements(_unrolled(circuit), len(qubits))
+    names = sorted({name for operation in operations for name in cirq.parameter_names(operation)})
+    params = {name: param for param, name in enumerate(names)}
+    gates = [gate for operation in operations for gate in _gates(operation, bits, params)]
+    labels = [qubit.x for qubit in qubits if isinstance(qubit, cirq.LineQubit)]
+    return Circuit(len(qubits), gates, labels if len(labels) == len(qubits) else range(len(qubits)))
+
+
+def _count(circuit: cirq.AbstractCircuit) -> int:
+    """The number of gates once repetitions are written out."""
+    total = 0
+    for operation in circuit.all_operations():
+        inner = operation.untagged
+        if not isinstance(inner, cirq.CircuitOperation):
+            total += 1
+        elif cirq.is_parameterized(inner.repetitions) or inner.repeat_until:
+            raise UnsupportedError("A CircuitOperation must repeat a fixed number of times.")
+        else:
+            total += abs(int(inner.repetitions)) * _count(inner.circuit)
+    return total
+
+
+def _unrolled(circuit: cirq.AbstractCircuit) -> Iterator[cirq.Operation]:
+    for operation in circuit.all_operations():
+        if isinstance(operation.untagged, cirq.CircuitOperation):
+            yield from _unrolled(operation.untagged.mapped_circuit())
+        else:
+            yield operation.untagged
+
+
+def _without_measurements(operations: Iterable[cirq.Operation], n: int) -> list[cirq.Operation]:
+    kept: list[cirq.Operation] = []
+    measured: set[cirq.Qid] = set()
+    for operation in operations:
+        gate = operation.gate
+        if not isinstance(gate, cirq.MeasurementGate):
+            if early := measured.intersection(operation.qubits):
+                raise UnsupportedError(
+                    f"{operation} follows a measurement of {min(early)}. Measure only at the end."
+                )
+            kept.append(operation)
+        elif any(gate.invert_mask) or gate.confusion_map:
+            raise UnsupportedError(f"{operation} changes the bits that it measures. Remove it.")
+        else:
+            measured.update(operation.qubits)
+    if 0 < len(measured) < n:
+        raise UnsupportedError(
+            f"The circuit measures {len(measured)} of its {n} qubits, but a Born machine gives a "
+            "bit for each. Measure all of them, or none."
+        )
+    return kept
+
+
+def _gates(
+    operation: cirq.Operation, bits: Mapping[cirq.Qid, int], params: Mapping[str, int]
+) -> list[Gate]:
+    gate, qubits = operation.gate, operation.qubits
+    if isinstance(gate, cirq.IdentityGate) or (not qubits and cirq.has_unitary(operation)):
+        return []
+    paulis, half_turns = _axis(gate)
+    if "I" in paulis:
+        raise UnsupportedError(
+            f"{operation} lists qubits outside its Pauli string, which Cirq simulates as Z but "
+            "documents as idle. Leave them out."
+        )
+    targets = [bits[qubit] for qubit in qubits]
+    if not cirq.parameter_names(operation):
+        # Cirq counts constants such as sympy.pi as parameters, and skips an empty resolver.
+        fixed = cirq.resolve_parameters(operation, {"": 0})
+        if len(qubits) <= 2 and cirq.has_unitary(fixed):
+            return [Fixed(cirq.unitary(fixed), targets)]
+        if paulis:
+            return [g for part in cirq.decompose_once(fixed) for g in _gates(part, bits, params)]
+    elif paulis:
+        terms = _linear_terms(half_turns * sympy.pi, operation)
+        return [Rotation(paulis, targets, params[name], *line) for name, line in terms.items()]
+    raise UnsupportedError(
+        f"{operation} is neither a fixed gate on one or two qubits nor a rotation about a Pauli "
+        "product. If it is unitary, try cirq.decompose, and write each CZ(a, b) ** t as "
+        "Z(a) ** (t / 2), Z(b) ** (t / 2) and ZZ(a, b) ** (-t / 2)."
+    )
+
+
+def _axis(gate: cirq.Gate | None) -> tuple[str, Any]:
+    """The Pauli product that the gate rotates about and its angle in half turns, if it has them."""
+    for paulis, kind in POWERS.items():
+        if isinstance(gate, kind):
+            return paulis, gate.exponent
+    if isinstance(gate, cirq.PauliStringPhasorGate):
+        return "".join(map(str, gate.dense_pauli_string)), gate.exponent_neg - gate.exponent_pos
+    if isinstance(gate, cirq.DensePauliString) and cirq.has_unitary(gate):
+        return "".join(map(str, gate)), 1
+    return "", None
+
+
+def _linear_terms(angle: Any, operation: cirq.Operation) -> dict[str, tuple[float, float]]:
+    """A scale and an offset for each symbol, which add up to the angle."""
+    # Cirq knows a symbol by its name alone, whatever is assumed about it.
+    angle = angle.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in angle.free_symbols})
+    symbols = [sympy.Symbol(name) for name in sorted(cirq.parameter_names(operation))]
+    # A constant derivative alone would let a step function pass.
+    if angle.is_polynomial(*symbols):
+        with contextlib.suppress(TypeError):
+            offset = float(angle.xreplace(dict.fromkeys(symbols, 0))) / len(symbols)
+            return {symbol.name: (float(angle.diff(symbol)), offset) for symbol in symbols}
+    raise UnsupportedError(
+        f"The angle of {operation} must be real and linear in its symbols, as in 2 * a + 0.5."
+    )

@@ -1,1 +1,0 @@
-"""Prices, returns, bit codes and portfolio targets."""

@@ -1,0 +1,203 @@
+"""The Boltzmann machine on any hypergraph."""
+
+import functools
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornbench.core.distributions import Samples, Table
+from bornbench.core.errors import (
+    InputError,
+    TooLargeError,
+    check,
+    require_choice,
+    require_count,
+    require_positive,
+)
+from bornbench.core.fitted import checked_params
+from bornbench.core.graphs import Graph, whole_numbers
+from bornbench.core.keys import Key, generator
+from bornbench.core.protocols import Carry, Forward
+from bornbench.core.values import Floats, Ints, Value, floats, ints, seal
+from bornbench.models.boltzmann import marginal_weights
+from bornbench.models.boltzmann.exact import Exact
+from bornbench.models.boltzmann.gibbs import Gibbs
+from bornbench.models.boltzmann.layout import Layout
+from bornbench.models.boltzmann.sqa import Sqa
+
+__all__ = ["Boltzmann"]
+
+Sampler: TypeAlias = Exact | Gibbs | Sqa
+
+MAX_UNITS = 2**16
+MAX_EDGES = 2**24
+_START_SCALE = 0.1
+
+
+def require_size(n_units: int, n_edges: int) -> None:
+    if n_units > MAX_UNITS or n_edges > MAX_EDGES:
+        raise TooLargeError(
+            f"A Boltzmann machine may have {MAX_UNITS:,} units and {MAX_EDGES:,} edges; "
+            f"this one has {n_units:,} and {n_edges:,}."
+        )
+
+
+def _edge_rows(edges: Graph | Iterable[Iterable[int]]) -> Ints:
+    """A row an edge, in the order given. Short ones end in -1, as may the rows of an array."""
+    if hasattr(edges, "shape"):
+        edges = array = np.asarray(edges)
+        if array.dtype.kind in "iu" and array.ndim == 2 and array.shape[1] >= 2:
+            return ints(array)
+    if not isinstance(edges, Graph | Iterable):
+        raise InputError(f"edges must be a Graph or a list of tuples of units, not {edges!r}.")
+    lists = [whole_numbers(edge) for edge in (edges.edges if isinstance(edges, Graph) else edges)]
+    rows = np.full((len(lists), max(map(len, [(0, 1), *lists]))), -1)
+    for row, edge in zip(rows, lists, strict=True):
+        if not all(0 <= unit < MAX_UNITS for unit in edge):
+            raise InputError(f"Edge {edge} names a unit that does not exist; units count from 0.")
+        row[: len(edge)] = edge
+    return ints(rows)
+
+
+def _require_edges(edges: Ints, n_units: int) -> None:
+    ordered = np.sort(edges, axis=1)
+    repeats = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
+    order = np.lexsort(ordered.T)
+    twice = np.zeros(len(edges), np.bool_)
+    twice[order[1:]] = (ordered[order[1:]] == ordered[order[:-1]]).all(axis=1)
+    faults = {
+        f"leaves the machine, whose units are 0 to {n_units - 1}": (edges < -1)
+        | (edges >= n_units),
+        "must join two or more different units": np.hstack([edges[:, :2] < 0, repeats]),
+        "is given twice": twice[:, None],
+    }
+    for fault, wrong in faults.items():
+        if wrong.any():
+            edge = edges[wrong.any(axis=1).argmax()]
+            raise InputError(f"Edge {tuple(edge[edge != -1].tolist())} {fault}.")
+
+
+def _selection(train: str | Iterable[int]) -> str | Ints:
+    if isinstance(train, str):
+        require_choice("train", train, ("all", "biases", "weights"))
+        return train
+    given = list(train) if isinstance(train, Iterable) else train
+    if isinstance(given, list) and any(isinstance(index, bool | np.bool_) for index in given):
+        raise InputError("train takes indices, not a mask. Pass numpy.flatnonzero(mask).")
+    # An index too large to store is as wrong as the largest that can be, and is refused later.
+    return ints([max(-1, min(index, MAX_UNITS + MAX_EDGES)) for index in whole_numbers(given)])
+
+
+def _require_sampler(name: str, value: object) -> None:
+    if not isinstance(value, Sampler):
+        raise InputError(f"{name} must be Exact(), Gibbs() or Sqa(), not {value!r}.")
+
+
+@attrs.frozen(eq=False, repr=False)
+class Boltzmann(Value):
+    """A Boltzmann machine on any hypergraph, over units in {0, 1}, the visible ones first.
+
+    A state s has the weight exp(beta * (sum_i b_i s_i + sum_e w_e prod_{i in e} s_i)). The
+    coefficients are the biases b, then a weight w for each edge in the order given. `train` says
+    which are parameters: "all", "biases", "weights" or their indices. The others take their
+    values from `fixed`, which lists every coefficient, or else are zero.
+
+    >>> Boltzmann(3, 1, [(0, 1), (1, 2, 3)]).n_params
+    6
+    """
+
+    n_visible: int = attrs.field(validator=check(require_count))
+    n_hidden: int = attrs.field(validator=check(require_count, 0))
+    edges: Ints = attrs.field(converter=_edge_rows)
+    sampler: Sampler = attrs.field(default=Exact(), validator=check(_require_sampler))
+    train: str | Ints = attrs.field(default="all", converter=_selection)
+    beta: float = attrs.field(default=1.0, validator=check(require_positive))
+    fixed: Floats | None = attrs.field(default=None, converter=attrs.converters.optional(floats))
+
+    def __attrs_post_init__(self) -> None:
+        require_size(self.n_units, len(self.edges))
+        _require_edges(self.edges, self.n_units)
+        count, trained = self.n_units + len(self.edges), self.trained
+        if self._fixed.shape != (count,):
+            raise InputError(
+                f"fixed must list all {count} coefficients, the biases and then a weight an edge; "
+                f"got shape {self._fixed.shape}."
+            )
+        if not np.abs(self._fixed).max() <= marginal_weights.MAX_COEFFICIENT / self.beta:
+            raise InputError(
+                f"beta * fixed must be finite and below {marginal_weights.MAX_COEFFICIENT:g}."
+            )
+        if ((trained < 0) | (trained >= count)).any() or np.bincount(trained, None, 1).max() > 1:
+            raise InputError(f"train must list different coefficients from 0 to {count - 1}.")
+
+    @property
+    def n_units(self) -> int:
+        return int(self.n_visible) + int(self.n_hidden)
+
+    @property
+    def n_bits(self) -> int:
+        return int(self.n_visible)
+
+    @property
+    def n_params(self) -> int:
+        return len(self.trained)
+
+    @functools.cached_property
+    def trained(self) -> Ints:
+        """For each parameter, its place among the coefficients."""
+        if not isinstance(self.train, str):
+            return self.train
+        start = self.n_units if self.train == "weights" else 0
+        return seal(np.arange(start, self.n_units + len(self.edges) * (self.train != "biases")))
+
+    def coefficients(self, params: ArrayLike) -> Floats:
+        """Every bias and then every weight, trained or not."""
+        coefficients = self._fixed.copy()
+        coefficients[self.trained] = checked_params(params, self.n_params)
+        return coefficients
+
+    @property
+    def exact(self) -> bool:
+        return self.sampler.exact
+
+    @property
+    def exact_likelihood(self) -> bool:
+        return self.sampler.exact
+
+    def init(self, key: Key) -> Floats:
+        """Small random values, with biases that cancel the mean pull of each unit's edges."""
+        noise = generator(key).normal(0, _START_SCALE / self.beta, self.n_params)
+        coefficients, present = self.coefficients(noise), self.edges >= 0
+        sizes = present.sum(axis=1)
+        pulls = coefficients[self.n_units :] * 0.5 ** (sizes - 1)
+        coefficients -= np.bincount(self.edges[present], pulls.repeat(sizes), len(coefficients))
+        return coefficients[self.trained]
+
+    def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        return self.sampler.run(self._layout, params, carry, key)
+
+    def likelihood(
+        self, params: Floats, data: Samples, carry: Carry, key: Key
+    ) -> tuple[float, Floats, Carry]:
+        return self.sampler.likelihood(self._layout, params, data, carry, key)
+
+    def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        return Samples.trusted(self.sampler.sample(self._layout, params, n, key))
+
+    def table(self, params: Floats) -> Table:
+        return marginal_weights.table_of(marginal_weights.clamped_shares(self._layout, params))
+
+    def log_prob(self, params: Floats, rows: Samples) -> Floats:
+        return marginal_weights.log_prob(self._layout, params, rows)
+
+    @functools.cached_property
+    def _fixed(self) -> Floats:
+        return np.zeros(self.n_units + len(self.edges)) if self.fixed is None else self.fixed
+
+    @functools.cached_property
+    def _layout(self) -> Layout:
+        n_hidden = int(self.n_hidden)
+        return Layout(self.n_bits, n_hidden, self.edges, self.trained, self._fixed, self.beta)

@@ -1,0 +1,49 @@
+"""The faster engine for a circuit."""
+
+import numpy as np
+
+from bornbench.core.bits import MAX_TABLE_BITS
+from bornbench.core.circuits import Circuit, require_circuit
+from bornbench.core.errors import TooLargeError, UnsupportedError, require_count
+from bornbench.models.matrix_product.contraction import Contraction
+from bornbench.models.state_vector.engine import StateVector
+
+__all__ = ["born_machine"]
+
+# Up to here, a Sinkhorn step on the whole table costs about as much as one on samples, or less.
+_ALWAYS_A_TABLE = 14
+
+
+def born_machine(circuit: Circuit, shots: int = 250) -> StateVector | Contraction:
+    """`StateVector` or `Contraction`, whichever trains this circuit faster.
+
+    >>> import bornbench as bb
+    >>> [type(born_machine(bb.lattice_ansatz(bb.aspen(n)))).__name__ for n in (8, 28)]
+    ['StateVector', 'Contraction']
+    """
+    require_circuit("circuit", circuit)
+    require_count("shots", shots, 2)
+    n = circuit.n_qubits
+    if n <= _ALWAYS_A_TABLE:
+        return StateVector(circuit)
+    try:
+        contraction = Contraction(circuit, shots)
+    except (TooLargeError, UnsupportedError):
+        if n > MAX_TABLE_BITS:
+            raise
+        return StateVector(circuit)
+    if n > MAX_TABLE_BITS or _sampled_step(contraction) < _table_step(circuit):
+        return contraction
+    return StateVector(circuit)
+
+
+def _table_step(circuit: Circuit) -> float:
+    """Nanoseconds for a Sinkhorn step, fitted to timings: the loss, and then the gates."""
+    return (2.3 * circuit.n_qubits + 0.15 * len(circuit.rotations)) * 2.0**circuit.n_qubits
+
+
+def _sampled_step(model: Contraction) -> float:
+    """Likewise: the loss and the network for each shot, and then the Gram matrices."""
+    sites = model.network.sites
+    moves = np.diff(sites.move_start)
+    return float(model.shots * (1800 + 0.45 * moves.sum()) + 1.4 * (moves @ sites.runs[1:]))

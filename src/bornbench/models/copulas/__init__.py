@@ -1,0 +1,1 @@
+"""Copulas, and the marginals that they stand on."""

@@ -1,0 +1,1 @@
+"""Matrix product states, and circuits contracted into them."""

@@ -1,0 +1,124 @@
+"""Exact samples and likelihoods of wide, shallow lattice circuits."""
+
+import functools
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from bornbench.core.bits import require_sample_size, require_table_size
+from bornbench.core.distributions import Samples, Table
+from bornbench.core.errors import check, require_count
+from bornbench.core.keys import Key, branch, generator
+from bornbench.core.protocols import Carry, Forward, Witness
+from bornbench.core.score_function import centred_weights
+from bornbench.core.values import Floats, seal
+from bornbench.kernels.sparse_mps import BLOCK, draw_rows, fill_grams, score_rows
+from bornbench.kernels.threads import map_threads
+from bornbench.models.circuit_model import CircuitModel
+from bornbench.models.matrix_product.sparse import Network, plan_network
+from bornbench.models.state_vector.engine import StateVector
+
+__all__ = ["Contraction"]
+
+_PART = 16 * BLOCK  # The rows that one thread takes at a time.
+
+
+@attrs.frozen(eq=False, repr=False)
+class Contraction(CircuitModel):
+    """A Born machine of Ry and CZ gates at any width, contracted exactly.
+
+    Each training step draws `shots` rows. Nothing is ever truncated: a circuit that needs a bond
+    above 512 is refused.
+
+    >>> import bornbench as bb
+    >>> Contraction(bb.lattice_ansatz(bb.aspen(28), layers=2)).bond
+    4
+    """
+
+    shots: int = attrs.field(default=250, validator=check(require_count, 2))
+
+    exact: ClassVar[bool] = False
+    exact_likelihood: ClassVar[bool] = True
+
+    def __attrs_post_init__(self) -> None:
+        require_sample_size(self.shots, self.n_bits)
+        _ = self.network  # Refuse a circuit now, and not at its first use.
+
+    @functools.cached_property
+    def bond(self) -> int:
+        """The largest bond."""
+        return int(self.network.sites.bonds.max())
+
+    def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        rows = self.sample(params, self.shots, key)
+
+        def pullback(witness: Witness) -> Floats:
+            return self._score(params, rows, centred_weights(rows, witness))[1]
+
+        return Forward(rows, pullback)
+
+    def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        sites, weights = self.network.sites, self.network.weights(self.circuit.angles(params))
+        grams = np.zeros(sites.gram_start[-1])
+        fill_grams(sites, weights, self.bond, grams)
+        bits = np.empty((n, self.n_bits), np.uint8)
+
+        def draw_part(start: int) -> None:
+            part = bits[start : start + _PART]
+            shape = -(-len(part) // BLOCK), self.n_bits, BLOCK
+            uniforms = generator(branch(key, start)).random(shape)
+            draw_rows(sites, weights, self.bond, grams, uniforms, part)
+
+        map_threads(draw_part, range(0, n, _PART))
+        return Samples.trusted(bits)
+
+    def table(self, params: Floats) -> Table:
+        require_table_size(self.n_bits, "Use .log_prob or .sample.")
+        return self._state_vector.table(params)
+
+    def log_prob(self, params: Floats, rows: Samples) -> Floats:
+        return self._score(params, rows, np.empty(0))[0]
+
+    def likelihood(
+        self, params: Floats, data: Samples, carry: Carry, key: Key
+    ) -> tuple[float, Floats, Carry]:
+        log_probs, gradient = self._score(params, data, data.weights)
+        seen = data.weights > 0
+        return -float(data.weights[seen] @ log_probs[seen]), -gradient, None
+
+    def purities(self, params: Floats) -> Floats:
+        tensors = self.network.tensors(self.circuit.angles(params))
+        lefts = [np.ones((1, 1))]
+        for tensor in tensors[:-1]:
+            lefts.append((tensor.swapaxes(1, 2) @ lefts[-1] @ tensor).sum(axis=0))
+        purities, right = np.empty(self.n_bits), np.ones((1, 1))
+        for qubit, tensor in zip(self.network.sites.qubits[::-1], tensors[::-1], strict=True):
+            closed = tensor @ right
+            density = (lefts.pop() @ closed).reshape(2, -1) @ tensor.reshape(2, -1).T
+            purities[qubit] = (density**2).sum()
+            right = (closed @ tensor.swapaxes(1, 2)).sum(axis=0)
+        return purities
+
+    @functools.cached_property
+    def network(self) -> Network:
+        return plan_network(self.circuit)
+
+    @functools.cached_property
+    def _state_vector(self) -> StateVector:
+        return StateVector(self.circuit)
+
+    def _score(self, params: Floats, rows: Samples, shares: Floats) -> tuple[Floats, Floats]:
+        """Each row's log-probability, and the gradient of their sum weighted by `shares`."""
+        angles = self.circuit.angles(params)
+        sites, weights = self.network.sites, self.network.weights(angles)
+        log_probs = np.empty(len(rows))
+
+        def score_part(start: int) -> Floats:
+            part, gradient = slice(start, start + _PART), np.zeros_like(weights)
+            bits, share = rows.bits[part], seal(shares[part])
+            score_rows(sites, weights, self.bond, bits, share, log_probs[part], gradient)
+            return gradient
+
+        gradient = np.sum(map_threads(score_part, range(0, len(rows), _PART)), axis=0)
+        return log_probs, self.circuit.param_gradient(self.network.angle_gradient(angles, gradient))

@@ -1,0 +1,1 @@
+"""Circuits as a device gives them: shots, noise and its mitigation."""

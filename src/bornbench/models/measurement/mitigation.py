@@ -1,0 +1,70 @@
+"""Measuring readout noise, and undoing it."""
+
+import numpy as np
+
+from bornbench.core.bits import require_sample_size
+from bornbench.core.circuits import Circuit, Rotation, require_circuit
+from bornbench.core.distributions import (
+    Distribution,
+    Samples,
+    Table,
+    require_distribution,
+    require_same_width,
+)
+from bornbench.core.errors import InputError, require_count
+from bornbench.core.keys import branch, root_key
+from bornbench.core.values import Floats, floats
+from bornbench.devices.noise import ReadoutNoise, require_readout
+from bornbench.kernels.kronecker import apply_kronecker
+from bornbench.models.measurement.engines import Engine, require_engine, with_circuit
+
+__all__ = ["calibrate_readout", "calibration_circuit", "estimate_readout", "mitigate"]
+
+
+def calibration_circuit(circuit: Circuit) -> Circuit:
+    """A circuit on the same qubits, which prepares all zeros at [0] and all ones at [pi]."""
+    require_circuit("circuit", circuit)
+    gates = (Rotation("Y", [qubit], 0) for qubit in range(circuit.n_qubits))
+    return Circuit(circuit.n_qubits, gates, circuit.labels)
+
+
+def estimate_readout(zeros: Samples, ones: Samples) -> ReadoutNoise:
+    """Each bit's readout noise, from measurements of all zeros and of all ones."""
+    require_same_width(zeros, ones)
+    read_as_one = [np.average(rows.bits, 0, rows.weights).clip(0, 1) for rows in (zeros, ones)]
+    return ReadoutNoise(1 - read_as_one[0], read_as_one[1])
+
+
+def calibrate_readout(model: Engine, shots: int = 10_000, seed: int = 0) -> ReadoutNoise:
+    """Estimate readout noise by running two circuits, of `shots` each, wherever `model` runs."""
+    require_engine("model", model)
+    require_count("shots", shots)
+    require_sample_size(shots, model.n_bits)
+    probe, key = with_circuit(model, calibration_circuit(model.circuit)), root_key(seed)
+    zeros, ones = (probe.sample(floats([bit * np.pi]), shots, branch(key, bit)) for bit in (0, 1))
+    return estimate_readout(zeros, ones)
+
+
+def mitigate(measured: Distribution, readout: ReadoutNoise) -> Table:
+    """The law before readout noise: the distribution nearest to the inverted measurements.
+
+    >>> mitigate(Table([0.55, 0.45]), ReadoutNoise(p00=0.9, p11=0.8))
+    Table(weights=[0.5, 0.5])
+    """
+    require_distribution("measured", measured)
+    require_readout("readout", readout)
+    matrices = readout.matrices(measured.n_bits)
+    if (blind := np.abs(np.linalg.det(matrices)) < 1e-6).any():
+        raise InputError(
+            f"Bit {blind.argmax()} reads alike whatever it holds (p00 + p11 = 1), so its noise "
+            "cannot be undone. Use another qubit."
+        )
+    return Table(_nearest_law(apply_kronecker(measured.table().weights, np.linalg.inv(matrices))))
+
+
+def _nearest_law(weights: Floats) -> Floats:
+    """Lower all weights by one amount, such that those left above zero sum to 1."""
+    kept, level = weights, 0.0
+    while (above := kept[kept > level]).size < kept.size:
+        kept, level = above, (above.sum() - 1) / above.size
+    return np.maximum(weights - level, 0)

@@ -1,0 +1,127 @@
+"""A Born machine that is only ever measured, as on hardware."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from bornbench.core.bits import require_sample_size
+from bornbench.core.circuits import Circuit
+from bornbench.core.distributions import Samples
+from bornbench.core.errors import InputError, check, require_count
+from bornbench.core.keys import Key
+from bornbench.core.protocols import Carry, Cost, Forward, Model, Witness
+from bornbench.core.values import Bits, Floats, seal
+from bornbench.devices.remote import Detached, Remote
+from bornbench.models.born_machine import born_machine
+from bornbench.models.circuit_model import CircuitModel
+from bornbench.models.measurement.engines import (
+    Engine,
+    by_angle,
+    require_device,
+    shift_gradient,
+    simulate_shots,
+    with_circuit,
+    with_shifts,
+)
+
+if TYPE_CHECKING:
+    from bornbench.devices.device import Device
+
+__all__ = ["Shots"]
+
+
+@attrs.frozen(eq=False, repr=False)
+class Shots(CircuitModel):
+    """A Born machine trained from `shots` measurements a circuit, by parameter shift.
+
+    `sampler` is our own simulator by default. It may be an engine, such as a `Noisy` one, or any
+    `cirq.Sampler`; a vendor's goes in a `Remote`. With a `device`, those get its native gates.
+
+    >>> import bornbench as bb
+    >>> Shots(bb.lattice_ansatz(bb.aspen(4), layers=2)).cost(gradient=True)
+    Cost(circuits=17, shots=4250)
+    """
+
+    shots: int = attrs.field(default=250, validator=check(require_count))
+    sampler: Any = None
+    device: "Device | None" = None
+
+    def __attrs_post_init__(self) -> None:
+        if isinstance(self.sampler, Engine) and self.sampler.circuit != self.circuit:
+            raise InputError("The sampler is an engine for another circuit; build it on this one.")
+        if self._engine is None and not isinstance(self.sampler, Remote | Detached):
+            from bornbench.devices.cirq_samplers import require_free
+
+            require_free(self.sampler)
+        require_device(self._device, self.circuit)
+
+    @property
+    def exact(self) -> bool:
+        return False
+
+    def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        angles = self.circuit.angles(params)
+        rows = self._measure(with_shifts(angles) if gradient else angles[None], self.shots, key)
+
+        def pullback(witness: Witness) -> Floats:
+            if len(rows) == 1:
+                return np.zeros(self.n_params)
+            values = witness(Samples.trusted(rows[1:].reshape(-1, self.n_bits)))
+            return shift_gradient(self.circuit, values.reshape(-1, self.shots).sum(1) / self.shots)
+
+        return Forward(Samples.trusted(rows[0]), pullback)
+
+    def run_batch(self, population: Floats, key: Key) -> list[Samples]:
+        rows = self._measure(self.circuit.angles(population), self.shots, key)
+        return [Samples.trusted(bits) for bits in rows]
+
+    def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        angles = self.circuit.angles(params)[None]
+        return Samples.trusted(self._measure(angles, n, key, training=False)[0])
+
+    def cost(self, gradient: bool) -> Cost:
+        circuits = 1 + 2 * len(self.circuit.rotations) * gradient
+        return Cost(circuits, circuits * self.shots)
+
+    def continue_from(self, earlier: Model | None) -> None:
+        if isinstance(self.sampler, Remote):
+            self.sampler.continue_from(getattr(earlier, "sampler", None))
+
+    def for_storage(self) -> "Shots":
+        """This model without a sampler from Cirq or a vendor, which may hold a key."""
+        if self._engine is not None or isinstance(self.sampler, Detached):
+            return self
+        token = self.sampler.token if isinstance(self.sampler, Remote) else ""
+        return attrs.evolve(self, sampler=Detached(token))
+
+    @functools.cached_property
+    def _by_angle(self) -> Circuit:
+        return by_angle(self.circuit)
+
+    @functools.cached_property
+    def _engine(self) -> Engine | None:
+        if self.sampler is None:
+            return born_machine(self._by_angle, max(self.shots, 2))
+        if isinstance(self.sampler, Engine):
+            return with_circuit(self.sampler, self._by_angle)
+        return None
+
+    @functools.cached_property
+    def _device(self) -> "Device | None":
+        if isinstance(self.sampler, Remote):
+            return self.sampler.device_for(self.circuit, self.device)
+        return self.device
+
+    def _measure(self, angles: Floats, shots: int, key: Key, training: bool = True) -> Bits:
+        """An array of circuits by shots by bits, from one batch."""
+        require_sample_size(len(angles) * shots, self.n_bits)
+        if self._engine is not None:
+            return simulate_shots(self._engine, seal(angles), shots, key)
+        if isinstance(self.sampler, Remote | Detached):
+            return self.sampler.measure(self._by_angle, angles, shots, key, self._device, training)
+        from bornbench.devices.cirq_samplers import measure_locally, programs
+
+        batch = programs(self._by_angle, angles, self._device)
+        return measure_locally(self.sampler, batch, shots, key)

@@ -1,0 +1,1 @@
+"""Circuits simulated on their whole state."""

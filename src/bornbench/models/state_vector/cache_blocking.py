@@ -1,0 +1,160 @@
+"""The order of a circuit's turns, and their grouping into sweeps that fit the cache.
+
+The state grows by one bit at a time, and each turn runs as early as those that it does not commute
+with allow. Most turns of a shallow circuit then act on a small part of the final state.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from bornbench.core.values import Floats, Ints, floats, ints
+from bornbench.kernels.amplitude_lanes import WIDTH
+from bornbench.kernels.plane_rotations import TILE
+from bornbench.models.state_vector.pauli_frame import Turn
+
+# A block of the state and one of its adjoint stay in a second-level cache.
+BLOCK = 2**15
+# A block is gathered from runs of at least so many neighbouring numbers.
+RUN = 2**8
+# Turns are reordered among so many at a time, which keeps planning linear in their number.
+_WINDOW = 2048
+
+
+class Sweep(NamedTuple):
+    """The leading arguments of `advance` and `retreat`."""
+
+    turns: Ints
+    angles: Floats
+    corners: Ints
+    starts: Ints
+    run: int
+    filled: int
+
+    @property
+    def length(self) -> int:
+        """How much of the state it covers."""
+        return len(self.corners) * len(self.starts) * self.run
+
+
+def sweeps(turns: list[Turn], length: int) -> list[Sweep]:
+    """Sweeps that take |0...0> to the final state, which has `length` numbers."""
+    size, extent = min(length, BLOCK), WIDTH
+    head: list[tuple[Turn, int]] = []  # All that happens while the state is a single block.
+    groups: list[tuple[list[Turn], _Span]] = []
+    for first in range(0, len(turns), _WINDOW):
+        queue = _Queue(turns[first : first + _WINDOW])
+        while queue.waiting:
+            if extent <= size:
+                head += [(turn, extent) for turn in queue.take_tiled(extent)]
+            elif taken := queue.take((span := _Span(extent)).admit):
+                groups.append((taken, span))
+                continue
+            extent *= 2 if queue.waiting else 1
+    if length > max(extent, size):  # No turn flips the first qubit, but its half must be written.
+        groups.append(([], _Span(length)))
+    result = [Sweep(*_rows(head), _combinations([]), _combinations([]), size, 0)]
+    for taken, span in groups:
+        result.append(_blocked(taken, span, result[-1].length))
+    return result
+
+
+def _blocked(turns: list[Turn], span: "_Span", filled: int) -> Sweep:
+    """The sweep in coordinates whose low bits run through a block, and high bits over blocks."""
+    for bit in _bits(span.extent - 1):
+        span.admit(bit)
+    pivots = sorted(span.vectors)
+    inside = [span.vectors[pivot] for pivot in pivots]
+    outside = [bit for bit in _bits(span.extent - 1) if bit not in pivots]
+    local = [
+        turn._replace(
+            x=sum(1 << k for k, pivot in enumerate(pivots) if turn.x & pivot),
+            z=sum((turn.z & v).bit_count() % 2 << k for k, v in enumerate(inside + outside)),
+        )
+        for turn in turns
+    ]
+    rows = _rows([(turn, BLOCK) for turn in _Queue(local).take_tiled(BLOCK)])
+    starts = _combinations([vector for vector in inside if vector >= RUN])
+    return Sweep(*rows, _combinations(outside), starts, RUN, filled)
+
+
+def _rows(turns: list[tuple[Turn, int]]) -> tuple[Ints, Floats]:
+    masks = ints([(turn.x, turn.z, extent, turn.param) for turn, extent in turns])
+    angles = floats([(turn.scale, turn.offset) for turn, _ in turns])
+    return masks.reshape(-1, 4), angles.reshape(-1, 2)
+
+
+def _combinations(vectors: list[int]) -> Ints:
+    """Entry k is the XOR of the vectors that the bits of k pick."""
+    entries = [0]
+    for vector in vectors:
+        entries += [entry ^ vector for entry in entries]
+    return ints(entries)
+
+
+class _Queue:
+    """Turns that wait, each of which may overtake those that it commutes with."""
+
+    def __init__(self, turns: list[Turn]) -> None:
+        # Sets of turns are the bits of an integer.
+        flips: dict[int, int] = {}
+        signs: dict[int, int] = {}
+        for place, turn in enumerate(turns):
+            for having, mask in ((flips, turn.x), (signs, turn.z)):
+                for bit in _bits(mask):
+                    having[bit] = having.get(bit, 0) | 1 << place
+
+        def odd(having: dict[int, int], mask: int) -> int:
+            return functools.reduce(operator.xor, (having.get(b, 0) for b in _bits(mask)), 0)
+
+        self.waiting = [
+            (turn, 1 << place, odd(signs, turn.x) ^ odd(flips, turn.z))
+            for place, turn in enumerate(turns)
+        ]
+
+    def take(self, admit: Callable[[int], bool]) -> list[Turn]:
+        """Remove the turns whose x is admitted, as far as those that stay let them pass."""
+        taken, staying, held = [], [], 0
+        for entry in self.waiting:
+            turn, itself, clashes = entry
+            if not held & itself and admit(turn.x):
+                taken.append(turn)
+            else:
+                staying.append(entry)
+                held |= clashes
+        self.waiting = staying
+        return taken
+
+    def take_tiled(self, extent: int) -> list[Turn]:
+        """Take all that is possible below `extent`, with long runs that stay within a tile."""
+        taken: list[Turn] = []
+        while more := self.take(min(TILE, extent).__gt__) + self.take(lambda x: TILE <= x < extent):
+            taken += more
+        return taken
+
+
+class _Span:
+    """The masks that a block is closed under: a subspace over GF(2), in reduced echelon form."""
+
+    def __init__(self, extent: int) -> None:
+        self.extent = extent
+        self.vectors = {bit: bit for bit in _bits(RUN - 1)}  # Each under its highest bit.
+
+    def admit(self, x: int) -> bool:
+        """Whether x is inside, after growing to hold it if there is room."""
+        if x >= self.extent:
+            return False
+        for pivot, vector in self.vectors.items():
+            x ^= vector if x & pivot else 0
+        if x and 1 << len(self.vectors) < BLOCK:
+            top = 1 << x.bit_length() - 1
+            self.vectors = {p: v ^ x if v & top else v for p, v in self.vectors.items()} | {top: x}
+            return True
+        return not x
+
+
+def _bits(mask: int) -> Iterator[int]:
+    while mask:
+        yield mask & -mask
+        mask &= mask - 1

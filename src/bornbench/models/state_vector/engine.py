@@ -1,0 +1,80 @@
+"""A Born machine simulated exactly, on its whole state."""
+
+import functools
+
+import attrs
+import numpy as np
+
+from bornbench.core.distributions import Samples, Table
+from bornbench.core.errors import InputError, TooLargeError, format_bytes
+from bornbench.core.keys import Key
+from bornbench.core.protocols import Carry, Forward, Witness
+from bornbench.core.values import Floats, seal
+from bornbench.kernels.measurement import draw_rows
+from bornbench.models.circuit_model import CircuitModel
+from bornbench.models.state_vector.adjoint import Plan, plan
+
+__all__ = ["StateVector"]
+
+MAX_QUBITS = 28
+
+
+@attrs.frozen(eq=False, repr=False)
+class StateVector(CircuitModel):
+    """A Born machine with exact probabilities and adjoint gradients, for up to 28 qubits.
+
+    >>> from bornbench import Fitted, ion_trap_ansatz
+    >>> Fitted(StateVector(ion_trap_ansatz(2)), [0, 0, 0, 0, 0.5]).table()
+    Table(weights=[0.5, 0. , 0. , 0.5])
+    """
+
+    def __attrs_post_init__(self) -> None:
+        if self.n_bits > MAX_QUBITS:
+            raise TooLargeError(
+                f"A state vector of {self.n_bits} qubits needs {format_bytes(8 << self.n_bits)}; "
+                f"the limit is {MAX_QUBITS} qubits. Use Contraction for a shallow lattice circuit."
+            )
+
+    @property
+    def exact(self) -> bool:
+        return True
+
+    def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        vector = _checked("parameters", params, self.n_params)
+        state, weights = self._plan.evolve(vector)
+        table = Table.trusted(weights)
+
+        def pullback(witness: Witness) -> Floats:
+            values = _checked("witness values", witness(table), len(weights))
+            return self._plan.gradient(vector, state, values)
+
+        return Forward(table, pullback)
+
+    def table(self, params: Floats) -> Table:
+        vector = _checked("parameters", params, self.n_params)
+        return Table.trusted(self._plan.tables(vector[None])[0])
+
+    def run_batch(self, population: Floats, key: Key) -> list[Table]:
+        rows = _checked("parameters", population, len(population), self.n_params)
+        return list(map(Table.trusted, self._plan.tables(rows)))
+
+    def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        rows = np.empty((n, self.n_bits), np.uint8)
+        draw_rows(self.table(params).weights, key, rows)
+        return Samples.trusted(rows)
+
+    def purities(self, params: Floats) -> Floats:
+        state, _ = self._plan.evolve(_checked("parameters", params, self.n_params))
+        return np.array([self._plan.purity(state, 1 << k) for k in reversed(range(self.n_bits))])
+
+    @functools.cached_property
+    def _plan(self) -> Plan:
+        return plan(self.circuit)
+
+
+def _checked(name: str, values: Floats, *shape: int) -> Floats:
+    """A read-only view for the kernels, which check no bounds."""
+    array = np.ascontiguousarray(values, np.float64)
+    if array.shape != shape:
+        raise InputError(f"Expected {shape[-1]} {name}; got shape {array.shape}.")
+    return seal(array.view())

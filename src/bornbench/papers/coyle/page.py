@@ -1,0 +1,168 @@
+"""The page of the reproduction."""
+
+import attrs
+import pandas as pd
+
+from bornbench.benchmarks.claims import Claim
+from bornbench.benchmarks.html_page import Section, write_page
+from bornbench.core.files import PathLike
+from bornbench.data.returns import log_returns
+from bornbench.devices.noise import ASPEN_GATES, ASPEN_READOUT
+from bornbench.models.boltzmann.sqa import Sqa
+from bornbench.optimizers.genetic import Genetic
+from bornbench.papers.coyle import figures, plan, trials
+from bornbench.papers.coyle.claims import LEVEL, MARGIN
+
+_KEYS = ["problem", "model", "run"]
+_CAPTIONS = {
+    "3": ("The data", "The paper's four currency pairs, from the ECB's reference rates."),
+    "5": ("The lattices", "The numbers are the chip's labels. Bits go to qubits in their order."),
+    "7": (
+        "The circuits and their entangling capability",
+        f"The bars span one standard deviation over {figures.DRAWS} random choices of angles.",
+    ),
+    "9": (
+        "Two pairs",
+        "Here and below, a line is the mean over the runs and its band spans one standard "
+        "deviation. The paper's grey curves came from hardware and cannot be reproduced. The "
+        "diamond is the circuit trained under readout noise, sampled with gate noise as well.",
+    ),
+    "10": (
+        "The marginals at (2,6)",
+        "Percentiles of decoded samples, averaged over the runs. The grey diagonal is perfect.",
+    ),
+    "11": ("Three pairs", "EURUSD, GBPUSD and USDJPY."),
+    "12": ("Four pairs", "All four pairs."),
+    "13": (
+        "Entanglement before and after training",
+        "Of the pure state that the circuit prepares. The circuits trained under readout noise.",
+    ),
+    "14": (
+        "28 qubits",
+        "The paper ran this circuit on hardware only. Ours is simulated by exact contraction.",
+    ),
+    "A1": ("Three losses", "Each trains by Adam, for a third of the usual steps."),
+    "A2": (
+        "Gradients against a genetic algorithm",
+        "Both minimise Sinkhorn. A generation measures more circuits than a gradient does.",
+    ),
+    "B1": ("More layers", "The Born machine alone."),
+    "B2": ("More hidden units", "The RBM alone, with only its biases trained."),
+    "B3": (
+        "Training the RBM's weights",
+        "With its weights trained, the RBM has far more parameters than the circuit. It gets the "
+        "same number of plain gradient steps, which is too few for it to converge.",
+    ),
+}
+_RECONSTRUCTIONS = (
+    "The prices are the ECB's reference rates from 1999-01-04 to 2019-03-15. The paper names no "
+    "source, and has 5,070 returns.",
+    "A problem with fewer than four pairs takes the first ones. Cutting a 16-bit code to its top "
+    "bits gives bins of equal width between a series' extremes.",
+    "The lattices of up to 12 qubits are ours, since the paper shows them only in figures.",
+    "The paper's simulator was noisy. Our stand-in is pyQuil's generic model: readout noise in "
+    "training, and gate noise too for final circuits of up to "
+    f"{trials.GATE_NOISE_QUBITS} qubits.",
+    "Sinkhorn's cost is the Hamming distance, as in the first author's earlier code.",
+    "The number of steps, the random starts, the anneal's slices and sweeps, and the settings of "
+    "the genetic algorithm and of the adversary's small forest are ours.",
+    "The paper gives neither the RBM's rate nor the scale of its random weights. Pilot runs on "
+    f"other seeds, with {trials.PILOT_READS} anneals a step, choose the best scale for each RBM, "
+    "or the best rate where the weights are trained. pilots.csv has them all.",
+    "Models train on all rows, and the forest compares equally many samples with those rows. Each "
+    "row is judged by a forest that was grown on the other three quarters.",
+    "The paper's claims are in words. Their measures and thresholds are ours.",
+)
+
+
+def write_coyle(
+    out: PathLike,
+    claims: list[Claim],
+    prices: pd.DataFrame,
+    cells: pd.DataFrame,
+    pilots: pd.DataFrame,
+    effort: plan.Effort,
+    seed: int,
+    force: bool,
+) -> None:
+    runs = cells.drop(columns=["curve", "quantiles"])
+    curves = _unnested(cells, "curve")
+    quantiles = _unnested(cells, "quantiles")
+    capability = figures.capabilities(seed)
+    drawn = {
+        "3": figures.market(prices),
+        "5": figures.lattices(),
+        "7": figures.circuits(capability),
+        "10": figures.marginals(log_returns(prices), quantiles),
+        "13": figures.entanglement(runs),
+        **{name: figures.training(shown, runs, curves) for name, shown in plan.CURVES.items()},
+    }
+    sections = [
+        Section(f"Figure {name}. {title}", text, {f"figure-{name}": drawn[name]})
+        for name, (title, text) in _CAPTIONS.items()
+    ]
+    data = {"runs": runs, "curves": curves, "quantiles": quantiles, "capability": capability}
+    results = Section(
+        "All results",
+        "Means over the runs. n is the number of bits. tuned is the scale of an RBM's fixed "
+        "weights, or its rate where the weights are trained. real rows is one half of the data "
+        "against the other.",
+        tables={"results": _means(runs)},
+        data=data | {"pilots": pilots},
+    )
+    write_page(
+        out,
+        "Quantum versus classical generative modelling in finance",
+        summary=_summary(effort),
+        claims=claims,
+        sections=[*sections, results],
+        settings=_settings(effort, seed, len(prices) - 1),
+        reconstructions=_RECONSTRUCTIONS,
+        force=force,
+    )
+
+
+def _summary(effort: plan.Effort) -> list[str]:
+    about = (
+        "A reproduction of Coyle et al., arXiv 2008.00691. The error is how often a random forest "
+        "confuses a model's samples with real rows: 0.5 is best and 0 is worst. (i,j) is i "
+        "currency pairs at j bits each. The Born machine has readout noise unless stated, and the "
+        f"RBM trains only its biases. Intervals are at {LEVEL:.0%} over {effort.runs} runs on this "
+        f"one data set, and a difference in error below {MARGIN} counts as none."
+    )
+    return [about] if effort == plan.FULL else [about, plan.QUICK_WARNING]
+
+
+def _settings(effort: plan.Effort, seed: int, rows: int) -> dict[str, object]:
+    return {
+        "seed": f"{seed}; each run and pilot branches from it by its number",
+        "returns": rows,
+        **attrs.asdict(effort),
+        "shots, anneals and data rows a step": plan.SAMPLES,
+        "Born machine": trials.METHODS["Sinkhorn"],
+        "MMD": trials.METHODS["MMD"],
+        "adversary": trials.METHODS["adversarial"],
+        "genetic algorithm": Genetic(),
+        "noise": (ASPEN_READOUT, ASPEN_GATES),
+        "RBM's sampler": Sqa(method="plain"),
+        "optimisers of the RBM's biases": list(trials.BIAS_OPTIMIZERS.values()),
+        "weight scales tried": trials.CANDIDATES["biases"],
+        "rates tried for trained weights": trials.CANDIDATES["all"],
+    }
+
+
+def _means(runs: pd.DataFrame) -> pd.DataFrame:
+    return runs.groupby(_KEYS[:2], as_index=False).agg(
+        parameters=("parameters", "max"),
+        tuned=("tuned", "max"),
+        error=("error", "mean"),
+        error_sd=("error", "std"),
+        gate_noise_error=("gate_noise_error", "mean"),
+        entanglement=("final_entanglement", "mean"),
+    )
+
+
+def _unnested(cells: pd.DataFrame, column: str) -> pd.DataFrame:
+    rows = cells.dropna(subset=column)
+    tables: pd.DataFrame = pd.concat(list(rows[column]), keys=pd.MultiIndex.from_frame(rows[_KEYS]))
+    return tables.reset_index(_KEYS).reset_index(drop=True)

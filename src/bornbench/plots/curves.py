@@ -1,0 +1,79 @@
+"""Training curves and QQ plots."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from bornbench.core.errors import InputError
+from bornbench.plots.style import GREY, axes, colour, dashes, marker, plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["plot_curves", "plot_qq"]
+
+
+def plot_curves(history: pd.DataFrame, y: str = "loss", ax: "Axes | None" = None) -> "Axes":
+    """Draw the column `y` against `step`, with a line for each `model` if there is such a column.
+
+    Where several runs share a step, the line is their mean and a band spans one standard deviation.
+    """
+    require_columns(history, "step", y)
+    ax = axes(ax, "step", y.replace("_", " "))
+    for index, label, rows in by_model(history):
+        known = rows.dropna(subset=y)
+        if len(known):
+            runs = (
+                known.assign(run=known.groupby("step").cumcount()) if "run" not in known else known
+            )
+            # A run that has converged stays in the mean, at its last value.
+            curves = runs.pivot_table(y, "step", "run").ffill()
+            mean, sd = curves.mean(axis=1), curves.std(axis=1).fillna(0)
+            ax.plot(mean.index, mean, dashes(index), color=colour(index), label=label)
+            ax.fill_between(mean.index, mean - sd, mean + sd, color=colour(index), alpha=0.2, lw=0)
+    return with_legend(ax)
+
+
+def plot_qq(quantiles: pd.DataFrame, series: object = None, ax: "Axes | None" = None) -> "Axes":
+    """Draw a table from `qq` for one series, by default the first. The diagonal is perfect.
+
+    With a column `model`, each model has a mark of its own. Repeated levels are averaged.
+    """
+    require_columns(quantiles, "series", "level", "real", "synthetic")
+    series = quantiles["series"].iloc[0] if series is None else series
+    chosen = quantiles[quantiles["series"] == series]
+    if chosen.empty:
+        raise InputError(f"No series is named {series!r}; see the table's column 'series'.")
+    ax = axes(ax, f"{series}: real quantile", "synthetic quantile")
+    for index, label, rows in by_model(chosen):
+        mean = rows.groupby("level")[["real", "synthetic"]].mean()
+        style = {"color": colour(index), "marker": marker(index), "markersize": 3, "linewidth": 0.6}
+        ax.plot(mean["real"], mean["synthetic"], label=label, **style)  # type: ignore[arg-type]
+    ends = [chosen["real"].min(), chosen["real"].max()]
+    ax.plot(ends, ends, color=GREY, linewidth=1, zorder=1)
+    ax.locator_params(nbins=5)
+    return with_legend(ax)
+
+
+def by_model(table: pd.DataFrame) -> Iterator[tuple[int, str | None, pd.DataFrame]]:
+    """A categorical column keeps each model's colour when other models are absent."""
+    if "model" not in table:
+        yield 0, None, table
+        return
+    models = table["model"]
+    names = models.cat.categories if models.dtype == "category" else models.unique()
+    for index, name in enumerate(names):
+        if (models == name).any():
+            yield index, plain(name), table[models == name]
+
+
+def with_legend(ax: "Axes") -> "Axes":
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def require_columns(table: pd.DataFrame, *names: str) -> None:
+    if not isinstance(table, pd.DataFrame) or table.empty or set(names) - set(table.columns):
+        raise InputError(f"The plot needs a DataFrame with rows and the columns {list(names)}.")

@@ -1,0 +1,1 @@
+"""Portfolio solvers, and the targets that they give."""

@@ -1,0 +1,185 @@
+"""Markowitz's portfolio of least variance and its frontiers: equations 1 and 2 of Alcazar et al."""
+
+from collections.abc import Iterable, Sequence
+
+import attrs
+import daqp
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bornbench.core.errors import ConvergenceError, InputError, require_count
+from bornbench.core.progress import progress_bar
+from bornbench.core.values import Floats, Ints, Value, floats
+from bornbench.kernels.blas import serial_blas
+from bornbench.portfolios.constraints import (
+    Bounds,
+    can_return,
+    checked_bounds,
+    count_subsets,
+    excess,
+    in_order,
+    require_level,
+    subset_reach,
+    subsets,
+)
+
+__all__ = ["Portfolio", "efficient_frontier", "min_risk_portfolio"]
+
+# Asymmetry and negative eigenvalues below this share of the mean variance count as rounding.
+_ROUNDING = 1e-8
+_EQUALITY = 5  # daqp's code for a constraint that must hold exactly.
+# daqp's reduction of equalities breaks bounds, unreported, when two assets are the same.
+_FIRST = {"primal_tol": 1e-9, "eta_prox": 1e-10, "eq_reduction": -1}
+# A singular covariance at the edge of the reach can look infeasible. Proximal steps cure that.
+_ATTEMPTS = (
+    _FIRST,
+    _FIRST | {"primal_tol": 1e-8, "eps_prox": 1e-2},
+    _FIRST | {"primal_tol": 1e-6, "eps_prox": 1.0, "eta_prox": 1e-8},
+)
+
+
+@attrs.frozen(eq=False, repr=False)
+class Portfolio(Value):
+    """The share of capital in each asset, and the risk that goes with it."""
+
+    weights: Floats = attrs.field(converter=floats)
+    risk: float = attrs.field(converter=float)
+
+
+def min_risk_portfolio(
+    mean: ArrayLike, covariance: ArrayLike, target_return: float, bounds: Bounds = (0, 1)
+) -> Portfolio | None:
+    """The portfolio of least standard deviation that returns exactly the target, or None.
+
+    `bounds` is the lowest and the highest weight: each one number, one for each asset, or None.
+
+    >>> min_risk_portfolio([0.01, 0.03], [[0.04, 0], [0, 0.04]], 0.025).weights.round(6).tolist()
+    [0.25, 0.75]
+    """
+    require_level(target_return)
+    problem = checked_problem(mean, covariance, bounds)
+    weights, risks = problem.solve(np.arange(len(problem.mean))[None], target_return)
+    return Portfolio(weights[0], risks[0]) if risks[0] < np.inf else None
+
+
+def efficient_frontier(
+    mean: ArrayLike,
+    covariance: ArrayLike,
+    levels: int | Sequence[float] = 50,
+    cardinality: int | None = None,
+    bounds: Bounds = (0, 1),
+) -> pd.DataFrame:
+    """The least risk at each return: `target_return`, `risk`, and `weight_NAME` for each asset.
+
+    `levels` is the returns, or how many to spread over all that can be reached. The rows below
+    the one of least risk are thus the inefficient branch. A level out of reach holds NaN.
+    With `cardinality`, every subset of that size is tried, and `bounds` apply to its members.
+
+    >>> efficient_frontier([1, 3], np.eye(2), 3)["risk"].round(4).tolist()
+    [1.0, 0.7071, 1.0]
+    """
+    problem = checked_problem(mean, covariance, bounds)
+    n = len(problem.mean)
+    size = n if cardinality is None else cardinality
+    targets = _levels(problem, size, levels)
+    least, best = np.full(len(targets), np.inf), np.full((len(targets), n), np.nan)
+    with progress_bar(count_subsets(n, size, len(targets)) * len(targets), "frontier") as tick:
+        for held in subsets(n, size):
+            for row, level in enumerate(targets):
+                weights, risks = problem.solve(held, level)
+                if risks[winner := risks.argmin()] < least[row]:
+                    least[row], best[row] = risks[winner], 0
+                    best[row, held[winner]] = weights[winner]
+                tick(len(held))
+    names = mean.index if isinstance(mean, pd.Series) else range(n)
+    return pd.DataFrame(
+        np.column_stack([targets, np.where(least < np.inf, least, np.nan), best]),
+        columns=["target_return", "risk", *(f"weight_{name}" for name in names)],
+    )
+
+
+@attrs.frozen
+class Problem:
+    """Checked means, covariances and bounds."""
+
+    mean: Floats
+    covariance: Floats
+    low: Floats
+    high: Floats
+
+    def solve(self, held: Ints, level: float) -> tuple[Floats, Floats]:
+        """The weights and the risk for each row of assets. The risk is inf if it is infeasible."""
+        weights, risks = np.zeros(held.shape), np.full(len(held), np.inf)
+        feasible = can_return(level, self.mean[held], self.low[held], self.high[held])
+        held = held[feasible]
+        covariances = self.covariance[held[:, :, None], held[:, None, :]]
+        found = _least_variance(
+            covariances, excess(self.mean, level)[held], self.low[held], self.high[held]
+        )
+        variances = np.einsum("si,sij,sj->s", found, covariances, found)
+        weights[feasible], risks[feasible] = found, np.sqrt(np.maximum(variances, 0))
+        return weights, risks
+
+
+def checked_problem(mean: ArrayLike, covariance: ArrayLike, bounds: Bounds) -> Problem:
+    labelled = next(
+        (x for x in (mean, covariance) if isinstance(x, pd.Series | pd.DataFrame)), None
+    )
+    names = None if labelled is None else labelled.axes[-1]
+    means, matrix = floats(mean), floats(in_order(covariance, names))
+    if means.ndim != 1 or means.size == 0 or matrix.shape != means.shape * 2:
+        raise InputError(
+            f"n means need an n by n covariance; got shapes {means.shape} and {matrix.shape}."
+        )
+    if not (np.isfinite(means).all() and np.isfinite(matrix).all()):
+        raise InputError("The means and the covariance must be finite; they hold NaN or infinity.")
+    rounding = _ROUNDING * (np.abs(matrix.diagonal()).mean() or 1e-300)
+    if np.abs(matrix - matrix.T).max() > rounding:
+        raise InputError("The covariance is not symmetric.")
+    try:
+        with serial_blas():
+            np.linalg.cholesky(matrix + rounding * np.eye(len(means)))
+    except np.linalg.LinAlgError:
+        raise InputError(
+            "The covariance is not positive semidefinite: its least eigenvalue is "
+            f"{np.linalg.eigvalsh(matrix)[0]:.3g}. Estimate it from rows that have no gaps."
+        ) from None
+    return Problem(means, matrix, *checked_bounds(bounds, len(means), names))
+
+
+def _levels(problem: Problem, size: int, levels: int | Sequence[float]) -> Floats:
+    if isinstance(levels, Iterable):
+        for level in levels:
+            require_level(level)
+        return floats(levels)
+    require_count("levels", levels, 2)
+    count_subsets(len(problem.mean), size, levels)
+    ends = subset_reach(problem.mean, problem.low, problem.high, size)
+    # Unbounded short sales reach any return, so the assets' own means set the range.
+    lowest, highest = np.where(np.isfinite(ends), ends, (problem.mean.min(), problem.mean.max()))
+    return np.linspace(lowest, highest, levels)
+
+
+def _least_variance(covariances: Floats, gaps: Floats, low: Floats, high: Floats) -> Floats:
+    """Solve a stack of feasible programs, whose returns are given less the target."""
+    count, n = gaps.shape
+    # daqp's tolerances are absolute, so each program is scaled to entries near 1.
+    variances = covariances.trace(axis1=1, axis2=2)[:, None, None] / n
+    hessians = covariances / np.where(variances > 0, variances, 1)
+    spread = np.abs(gaps).max(axis=1, keepdims=True)
+    rows = np.ones((count, 2, n))
+    rows[:, 1] = gaps / np.where(spread > 0, spread, 1)
+    limits = np.zeros((2, count, n + 2))
+    limits[0, :, :n], limits[1, :, :n], limits[:, :, n] = high, low, 1
+    sense = np.zeros(n + 2, np.intc)
+    sense[n:] = _EQUALITY
+    weights, linear = np.empty((count, n)), np.zeros(n)
+    for k, (hessian, *constraints) in enumerate(zip(hessians, rows, *limits, strict=True)):
+        for settings in _ATTEMPTS:
+            weights[k], _, flag, _ = daqp.solve(hessian, linear, *constraints, sense, **settings)
+            if flag == 1:
+                break
+        else:
+            raise ConvergenceError(f"daqp failed on a feasible portfolio, with exit flag {flag}.")
+    return np.clip(weights, low, high)

@@ -1,1 +1,0 @@
-"""The benchmarks and the two papers, from data to verdict."""

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import bornbench as bb
+from bornbench.benchmarks.intervals import paired_interval
+
+
+def table(**errors):
+    """From an array a model, of runs or of runs by periods."""
+    rows = [
+        (model, *place, error)
+        for model, grid in errors.items()
+        for place, error in np.ndenumerate(grid)
+    ]
+    return pd.DataFrame(rows, columns=[*["model", "run", "period"][: len(rows[0]) - 1], "error"])
+
+
+def test_runs_alone_give_the_t_interval():
+    differences = np.array([0.3, 0.1, 0.4, 0.2])
+    expected = stats.ttest_1samp(differences, 0).confidence_interval(0.9)
+    assert paired_interval(differences, 0.9) == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize(("of_runs", "of_periods"), [(0, 0), (1, 0), (0, 1), (0.3, 0.3)])
+def test_intervals_cover_whatever_the_source_of_noise(of_runs, of_periods):
+    """At a true rate of 5%, over 72 misses in 1,000 have a probability of 0.001."""
+    noise = np.random.default_rng(0).normal
+    grids = noise(size=(1000, 5, 20))
+    grids += of_runs * noise(size=(1000, 5, 1)) + of_periods * noise(size=(1000, 1, 20))
+
+    def misses(cases):
+        return sum(np.prod(paired_interval(case)) > 0 for case in cases)
+
+    assert misses(grids) <= 72
+    assert misses(grids + 3) > 900
+    if of_periods == 1:  # Seeds alone would be fooled by the data.
+        assert misses(grids.mean(axis=2)) > 72
+
+
+def test_more_models_widen_the_intervals():
+    a, b = np.array([0.45, 0.47, 0.44, 0.48]), np.array([0.43, 0.43, 0.43, 0.44])
+    assert bb.verdict(table(a=a, b=b)).winner == "a"
+    judged = bb.verdict(table(a=a, b=b, c=b - 0.3))
+    assert judged.winner is None
+    assert "undecided between a and b" in str(judged)
+    assert "a beats c; b beats c" in str(judged)
+
+
+def test_overlapping_splits_widen_the_intervals():
+    results = table(a=[0.45, 0.47, 0.44, 0.48], b=[0.43, 0.43, 0.43, 0.44])
+    assert bb.verdict(results.assign(held_out=0.25)).winner is None
+
+
+def test_a_loss_is_better_when_lower_and_real_rows_do_not_compete():
+    results = table(a=[3, 3.1], b=[1, 1.11], data=[0, 0])
+    results = results.rename(columns={"error": "kl", "run": "seed"})
+    assert bb.verdict(results, "kl", higher_is_better=False).winner == "b"
+
+
+@pytest.mark.parametrize(
+    "errors", [{"a": [0.5], "b": [0.1]}, {"a": [0.5, 0.4]}, {"a": [1, 1], "b": [1, 1]}]
+)
+def test_too_little_evidence_is_undecided(errors):
+    judged = bb.verdict(table(**errors))
+    assert judged.winner is None
+    assert "undecided" in str(judged)
+
+
+@pytest.mark.parametrize(
+    ("copied", "chance", "parameters", "flagged"),
+    [
+        (0.3, 0, 0, True),
+        (0.02, 0, np.nan, False),
+        (1, 0.99, np.nan, True),
+        (0.995, 0.99, np.nan, False),
+        (1, 0.99, 48, False),
+    ],
+)
+def test_replay_is_measured_against_chance(copied, chance, parameters, flagged):
+    results = table(a=[0.5, 0.5]).assign(rows=1000, copied=copied, copied_by_chance=chance)
+    assert bb.verdict(results.assign(parameters=parameters)).flagged == ("a",) * flagged
+
+
+def test_a_winner_that_changes_with_the_code_is_no_winner():
+    high, low = [0.5, 0.501, 0.5], [0.1, 0.1, 0.1]
+    first, second = table(a=high, b=low).assign(code="x"), table(a=low, b=high).assign(code="y")
+    judged = bb.verdict(pd.concat([first, second]))
+    assert judged.winner is None
+    assert "Code y: b wins" in str(judged)
+    assert "changes with the code" in str(judged)
+    assert bb.verdict(pd.concat([first, first.assign(code="y")])).winner == "a"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda rows: rows.drop(columns="run"), "'run' is missing"),
+        (lambda rows: rows[1:], "every model to have a row"),
+        (lambda rows: pd.concat([rows, rows]), "Several rows share"),
+        (lambda rows: rows.assign(error=np.nan), "a has no finite error"),
+        (lambda rows: rows[:0], "no model"),
+    ],
+)
+def test_refusals(spoil, message):
+    with pytest.raises(bb.InputError, match=message):
+        bb.verdict(spoil(table(a=[1, 2], b=[3, 4])))
+
+
+@pytest.mark.parametrize("score", ["spearman_error", "seconds", "kl"])
+def test_errors_and_costs_are_won_by_the_lowest(score):
+    results = table(low=np.array([0.1, 0.2, 0.1]), high=np.array([0.8, 0.9, 0.9]))
+    results[score] = results["error"]
+    assert bb.verdict(results, score).winner == "low"
+    assert bb.verdict(results, score, higher_is_better=True).winner == "high"
+    assert bb.verdict(results).winner == "high"

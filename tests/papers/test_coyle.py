@@ -1,0 +1,110 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import bornbench as bb
+from bornbench.benchmarks import html_page as page
+from bornbench.cli.main import main
+from bornbench.papers.coyle import plan, run, trials
+from bornbench.papers.coyle.claims import claims_of, largest, smallest
+
+FIGURES = ["3", "5", "7", "9", "10", "11", "12", "13", "14", "A1", "A2", "B1", "B2", "B3"]
+TINY = plan.Effort(runs=2, steps=3, checkpoints=1, checkpoint_trees=4, trees=4, pilots=1)
+
+
+def test_the_command_draws_every_figure_and_judges_every_claim(tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(page, "_png", lambda figure: drawn.append(figure) or b"")  # It is slow.
+    monkeypatch.setattr(plan, "QUICK", TINY)
+    monkeypatch.setattr(run, "fx_prices", lambda: bb.fx_prices()[:100])
+    monkeypatch.chdir(tmp_path)
+    line = ["reproduce", "coyle", "--quick", "--json", "--workers", "1"]
+    printed = json.loads(CliRunner().invoke(main, line, catch_exceptions=False).stdout)
+
+    out = tmp_path / "bornbench-reproduce" / "coyle"
+    assert (tmp_path / printed["page"]) == out / "index.html"
+    html = (out / "index.html").read_text("utf-8")
+    assert all(f'<img id="figure-{name}"' in html for name in FIGURES)
+    assert "quick run" in html
+    for ax in (ax for figure in drawn for ax in figure.axes):
+        assert ax.has_data()
+        assert not ax.axison or (ax.get_xlabel() and ax.get_ylabel())
+    claims = pd.read_csv(out / "claims.csv")
+    assert list(claims["verdict"]) == [row["verdict"] for row in printed["results"]]
+    assert ((claims["low"] <= claims["figure"]) & (claims["figure"] <= claims["high"])).all()
+
+    runs, pilots = pd.read_csv(out / "runs.csv"), pd.read_csv(out / "pilots.csv")
+    rivals = runs[runs["model"].isin([str(plan.BORN), str(plan.RBM)])]
+    assert (rivals.groupby("problem")["parameters"].nunique() == 1).all()
+    chosen = pilots.merge(runs[["problem", "model", "tuned"]].drop_duplicates())
+    best = pilots.groupby(["problem", "model"], sort=False)["error"].max()
+    assert list(chosen["error"]) == list(best)
+    assert len(list((out / "cells").iterdir())) == len(runs) + len(pilots)
+
+
+@pytest.mark.parametrize("model", [plan.BORN, plan.RBM])
+def test_a_trial_learns(model):
+    effort = plan.Effort(runs=1, steps=80, checkpoints=2, checkpoint_trees=8, trees=8, pilots=0)
+    row = trials.Trials(bb.log_returns(bb.fx_prices()), effort, 0).run(plan.P22, model, 2.0, 0)
+    assert list(row["curve"]["step"]) == [0, 20, 80]
+    assert row["initial_error"] < 0.2 < 0.28 < row["error"] < 0.45
+
+
+def curve_to(error):
+    return pd.DataFrame({"step": [0, 10], "forest_error": [0, error]})
+
+
+def as_the_paper_says():
+    rows = []
+    for problem, model in plan.entries():
+        error = 0.3
+        if isinstance(model, plan.Born):
+            error += 0.01 * problem.n - 0.1 * (model.method != "Sinkhorn")
+        if problem == plan.LARGEST:
+            error = 0.2 if isinstance(model, plan.Born) else 0.25 + 0.1 * (model.train == "all")
+        measures = {"error": error, "qq_gap": -error, "curve": curve_to(error), "circuits": 100}
+        entangled = {"final_entanglement": 0.04 * problem.n - 0.15}
+        for number in range(5):
+            keys = {"problem": str(problem), "model": str(model), "run": number}
+            rows.append(keys | measures | entangled)
+    return pd.DataFrame(rows)
+
+
+def test_each_claim_can_hold_and_can_fail():
+    runs = as_the_paper_says()
+    assert {claim.verdict for claim in claims_of(runs)} == {"holds"}
+
+    measures = ["error", "qq_gap", "final_entanglement"]
+    failed = set()
+    for seed in range(12):
+        shifts = np.random.default_rng(seed).normal(size=(len(runs) // 5, 3)).repeat(5, axis=0)
+        runs[measures] = shifts
+        runs["curve"] = list(map(curve_to, runs["error"]))
+        failed |= {c.statement for c in claims_of(runs) if c.verdict == "does not hold"}
+    assert len(failed) == len(claims_of(runs))
+
+
+def test_optimisers_are_compared_at_equal_numbers_of_circuits():
+    runs = as_the_paper_says().assign(curve=lambda table: [curve_to(0.4)] * len(table))
+    runs.loc[runs["model"] == str(plan.GENETIC), "circuits"] = 200
+    (claim,) = (claim for claim in claims_of(runs) if "genetic" in claim.statement)
+    assert claim.figure == pytest.approx(0.2 - 0.1)
+
+
+def test_the_interval_of_a_least_mean_covers_it():
+    """Each end may miss 2.5% of the time; 16 misses in 200 has a chance of 5 in 100,000."""
+    draws = np.random.default_rng(0).normal(size=(200, 8, 5))
+    low, high = np.array([smallest(list(runs))[1] for runs in draws]).T
+    assert max((low > 0).sum(), (high < 0).sum()) < 16
+    assert (high < 1).sum() > 16  # The same count rejects a wrong value.
+    figure, (low, high) = largest(list(draws[0] + np.arange(8)[:, None] * 100))
+    assert 690 < low < figure < high < 710
+
+
+def test_an_unknown_paper_is_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(bb.InputError, match="'coyle', 'alcazar'"):
+        bb.reproduce("smith", out=tmp_path / "out")
+    assert not list(tmp_path.iterdir())
