@@ -109,6 +109,11 @@ def test_a_users_type_is_stored_and_migrated(declare, path):
     bb.register_type(Third, "tests.Fee", steps)
     assert bb.load(path) == [Third(0.5, "old")]
     assert again(Third(0.25, "new"), path) == Third(0.25, "new")
+    with pytest.raises(bb.UnsupportedError, match="register_type"):
+        bb.save(First(50), path)
+    bb.register_type(First, "tests.Fee", [dict, dict])
+    with pytest.raises(bb.InputError, match="fields share, label, which its class"):
+        bb.load(path)
     bb.register_type(First, "tests.Fee")
     with pytest.raises(bb.InputError, match=r"'tests\.Fee'.*newer"):
         bb.load(path)

@@ -1,5 +1,7 @@
 """Whatever a cell takes from outside, a change of it gives the new result."""
 
+import copy
+import functools
 import importlib
 import itertools
 import os
@@ -123,6 +125,41 @@ ROUTES = {
         "c = {}\ndef cell(x):\n if not c: c[0] = int(Path('a').read_text())\n return c[0]",
         text("a"),
     ),
+    "a cache in a module": (
+        "def cell(x):\n import MINE\n return MINE.f()",
+        module(
+            "import pathlib\nc = []\ndef f():\n"
+            " c or c.append(int(pathlib.Path('a').read_text()))\n return c[0]",
+            ("a", "{}"),
+        ),
+    ),
+    "a folder that is made if absent": (
+        "def cell(x):\n Path('d').mkdir(exist_ok=True)\n return len(os.listdir('d'))",
+        lambda n, p: text(f"d/{n}")(n, p),
+    ),
+    "another working folder": (
+        "import contextlib\ndef cell(x):\n"
+        " with contextlib.chdir('d'): return int(Path('e').read_text())",
+        text("d/e"),
+    ),
+    "a scratch folder": (
+        "import tempfile\ndef cell(x):\n with tempfile.TemporaryDirectory() as d:\n"
+        "  pandas.read_csv('a.csv').to_csv(d + '/b')\n  return pandas.read_csv(d + '/b').a[0]",
+        text("a.csv", "a\n{}"),
+    ),
+    "joblib's workers": (
+        "import joblib\ncell = lambda x: int(joblib.Parallel(2)([(Path(x).read_text, (), {})])[0])",
+        text("a"),
+    ),
+    "a member of a package": (
+        "def cell(x):\n from MINE_package import inner\n return inner.g()",
+        module(
+            "",
+            ("MINE_package/__init__.py", ""),
+            ("MINE_package/inner.py", "def g():\n from . import last\n return last.f()"),
+            ("MINE_package/last.py", F),
+        ),
+    ),
     "a variable": ("cell = lambda x: int(os.environ['BORNBENCH_TEST_SCALE'])", variable),
     "a variable that is set": (
         "from os import getenv\ncell = lambda x: int(getenv('BORNBENCH_TEST_SCALE', 1))",
@@ -176,6 +213,17 @@ UNSEEN = {
         "import subprocess\n"
         "cell = lambda x: int(subprocess.check_output([sys.executable, '-S', 'a.py']))",
         text("a.py", "print({})"),
+    ),
+    "a program in a thread": (
+        "import subprocess\nfrom concurrent.futures import ThreadPoolExecutor as T\n"
+        "cell = lambda x: int(T().submit(subprocess.check_output, "
+        "[sys.executable, '-S', 'a.py']).result())",
+        text("a.py", "print({})"),
+    ),
+    "a process": (
+        "from concurrent.futures import ProcessPoolExecutor as P\ndef cell(x):\n"
+        " with P(1) as pool: return int(pool.submit(Path('a').read_text).result())",
+        text("a"),
     ),
     "the table of modules": ("import MINE\ncell = lambda x: sys.modules['MINE'].f()", module(F)),
 }
@@ -258,9 +306,29 @@ def test_only_the_cell_whose_file_changed_runs_again(patch):
     assert (list(table["value"]), Path("log").read_text()) == (["a", "abc", "abc"], "abca")
 
 
+def test_a_cache_in_a_setting_or_behind_a_failure_hides_no_file(patch):
+    class Lazy:
+        @functools.cached_property
+        def value(self):
+            return int(Path("a").read_text())
+
+    for n in 1, 2:
+        Path("a").write_text(str(n))
+        grid = {"data": [Lazy()], "x": [0, 1, 2]}
+        with pytest.raises(bb.StudyError) as caught:
+            bb.study(lambda data, x: data.value * x / x, grid, workers=1, store="cells")
+        assert list(caught.value.results["value"]) == [n, n]
+
+
+def test_workers_get_a_scripts_cached_function_and_its_changes_to_a_module(patch):
+    module("n = 1")(1, patch)
+    program = "import MINE as _\n_.n = 7\n@functools.cache\ndef load():\n from MINE import n\n"
+    assert values(started(f"{program} return n\ncell = lambda x: load()", patch), 2) == {7}
+
+
 def test_no_variables_value_is_stored(patch):
     patch.setenv("BORNBENCH_TEST_KEY", "open-sesame")
-    bb.study(lambda x: len(os.environ["BORNBENCH_TEST_KEY"]), {"x": [1]}, store="cells")
+    bb.study(lambda x: Path(os.environ["BORNBENCH_TEST_KEY"]).exists(), {"x": [1]}, store="cells")
     (content,) = (path.read_bytes() for path in stored())
     assert b"BORNBENCH_TEST_KEY" in content
     assert b"sesame" not in content
@@ -284,11 +352,20 @@ SHARED, LEGACY = np.random.default_rng(0), np.random.RandomState(0)
 
 @pytest.mark.parametrize(
     "draw",
-    [lambda: SHARED.normal(), lambda: LEGACY.normal(size=9999)[0], np.random.rand, random.random],
+    [lambda: SHARED.normal(), lambda: LEGACY.rand(2**21)[0], np.random.rand, random.random],
 )
 def test_a_global_generator_is_refused(draw, tmp_path):
     with pytest.raises(bb.InputError, match="Make the seed a setting"):
         bb.study(lambda repeat: draw(), {"repeat": range(2)}, workers=1, store=tmp_path)
+
+
+def test_a_copied_generator_and_one_for_each_cell_give_their_own_numbers(tmp_path):
+    def cell(own):
+        return copy.deepcopy(SHARED).normal() + own.normal()
+
+    grids = [{"own": np.random.default_rng(0).spawn(2)} for _ in range(2)]
+    table = bb.study(cell, grids[0], workers=1, store=tmp_path)
+    assert list(table["value"]) == list(map(cell, grids[1]["own"]))
 
 
 def test_a_global_generator_on_workers_is_refused_unless_it_is_seeded():

@@ -21,6 +21,9 @@ Used: TypeAlias = dict[str, str]
 # Workers get their own limits on threads. The others are a notebook's history.
 _THREAD_LIMIT = re.compile(r"\w+_(NUM|MAXIMUM)_THREADS")
 _NO_INPUT = re.compile(r"__\w*|_i*\d*|_[dio]h|In|Out|exit|quit|get_ipython|open")
+_ON_DISK = ("file", "path", "folder")
+_MASK = re.compile("\0([^\0]*)\0")
+_SHORTEST_SECRET = 4
 # Code may change what it holds, such as a cache or a counter, and that is no new input. This maps
 # its digest afterwards to that before, and to what it used and may have kept.
 _before_running: dict[str, tuple[str, Used]] = {}
@@ -34,30 +37,44 @@ class Inputs:
         with unobserved():
             self._latest = self.values.digest(value)
         self.digest, self._kept = _before_running.get(self._latest, (self._latest, {}))
+        self.generators = list(self.values.generators)
         self._known: dict[str, str] = {}
         self._paused = False
-        for cache in self.values.caches:  # A warm one would hide the files behind it.
-            cache.cache_clear()
+        self._caches: set[Any] = set()
+        self._empty(self.values.caches)
 
     @contextlib.contextmanager
-    def observed(self) -> Iterator[Used]:
+    def observed(self, arguments: object = None) -> Iterator[Used]:
         """Yield a record that fills with what the block uses."""
-        used, written = dict(self._kept), set[str]()
+        used, written, folder = dict(self._kept), set[str](), os.getcwd()  # noqa: PTH109
+        before = self._digest(arguments)
 
         def note(kind: str, name: str, namespace: dict[str, Any] | None = None) -> None:
             if self._paused:
                 return
+            if kind in ("written", *_ON_DISK) and os.getcwd() != folder:  # noqa: PTH109
+                name = os.path.abspath(name)  # noqa: PTH100
             if kind == "written":
                 written.add(name)
                 for form in (name, os.path.relpath(name)):
-                    used.pop(f"path {form}", None)
-            elif name not in written and (key := self._key(kind, name, namespace)):
-                used[key] = used.get(key) or self._current(key)
+                    used.pop(f"path {_masked(form, used)}", None)
+            elif name not in written:
+                name = _masked(name, used) if kind in _ON_DISK else name
+                if key := self._key(kind, name, namespace):
+                    used[key] = used.get(key) or self._current(key)
 
-        with observing(note):
-            yield used
-        if used != self._kept and (self._changed() or self.values.caches):
-            self._kept = dict(used)  # It may hold what it read, and serve that next time.
+        try:
+            with observing(note):
+                yield used
+        finally:
+            # The value, its arguments or a module may hold what was read, and serve that next time.
+            if used != self._kept and (
+                self._changed()
+                or self._caches
+                or self._digest(arguments) != before
+                or any(self._in_memory(k[7:]) != used[k] for k in used if k.startswith("module "))
+            ):
+                self._kept = dict(used)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -70,7 +87,8 @@ class Inputs:
     def changes(self, used: Mapping[str, str]) -> list[str]:
         """Those of the things used that are no longer the same."""
         with unobserved():
-            return [key for key, digest in used.items() if self._current(key) != digest]
+            changed = [key for key, digest in used.items() if self._current(key) != digest]
+        return [_MASK.sub(r"$\1", key) for key in changed]
 
     def close(self) -> None:
         self._changed()
@@ -82,17 +100,31 @@ class Inputs:
             before, self._latest = self._latest, Digests().digest(self._value)
         return before != self._latest
 
+    def _digest(self, value: object) -> str:
+        with unobserved():
+            digest = (digests := Digests()).digest(value)
+        self._empty(digests.caches)
+        return uuid.uuid4().hex if digests.opaque else digest
+
+    def _empty(self, caches: list[Any]) -> None:
+        """A cache that is warm from before would hide the files behind it."""
+        for cache in set(caches) - self._caches:
+            cache.cache_clear()
+            self._caches.add(cache)
+
     def _key(self, kind: str, name: str, namespace: dict[str, Any] | None) -> str | None:
         if namespace is not None:
             module = str(namespace.get("__name__", "__main__"))
             self.values.namespaces.setdefault(module, namespace)
             return None if _NO_INPUT.fullmatch(name) else f"global {module} {name}"
-        if kind == "module" and not is_users(name):
+        if kind == "module" and not is_users(name.partition(" ")[0]):
             return (package := other_library(name)) and f"library {package}"
         return None if kind == "variable" and _THREAD_LIMIT.fullmatch(name) else f"{kind} {name}"
 
     def _current(self, key: str) -> str:
         kind, _, name = key.partition(" ")
+        if kind in _ON_DISK:
+            name = _MASK.sub(lambda found: os.environ.get(found[1], ""), name)
         if kind in ("file", "path"):
             return file_digest(name)
         if kind == "folder":
@@ -117,12 +149,15 @@ class Inputs:
                 found = self.values.namespaces[module].get(name)
             else:
                 found = sys.modules.get(module) or importlib.import_module(module)
-                found = vars(found).get(name) if name else found
+                found = getattr(__import__(module, fromlist=[name]), name, None) if name else found
         except ImportError:
             return "absent"
-        digests = Digests()
-        digest = digests.digest(found)
-        for cache in digests.caches:
-            cache.cache_clear()
-        self.values.caches += digests.caches
-        return uuid.uuid4().hex if digests.opaque else fingerprint(digest)
+        return fingerprint(self._digest(found))
+
+
+def _masked(path: str, used: Used) -> str:
+    """The path with the names of the variables that were read, in place of their values."""
+    for name in (key.removeprefix("variable ") for key in used if key.startswith("variable ")):
+        if len(value := os.environ.get(name, "")) >= _SHORTEST_SECRET:
+            path = path.replace(value, f"\0{name}\0")
+    return path

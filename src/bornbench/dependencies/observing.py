@@ -4,9 +4,11 @@ import builtins
 import contextlib
 import functools
 import importlib
+import multiprocessing.process
 import os
 import re
 import sys
+import tempfile
 import threading
 import types
 from collections.abc import Callable, Iterator
@@ -18,8 +20,8 @@ from bornbench.dependencies.values import global_names
 # What these do for themselves changes no result: importing, compiling and printing warnings.
 _IMPORTING = "importlib._bootstrap"
 _HOUSEKEEPING = re.compile(
-    r"importlib\.metadata|linecache|tempfile|numba|llvmlite|threadpoolctl|matplotlib"
-    r"|bornbench\.(kernels|dependencies\.origins)"
+    r"(importlib\.metadata|linecache|tempfile|numba|llvmlite|threadpoolctl|matplotlib"
+    r"|bornbench\.(kernels|dependencies\.origins))(\.|$)"
 )
 _CALLERS = ("bornbench.studies", "bornbench.training.fit")
 _PROGRAMS = ("subprocess.Popen", "os.system", "os.posix_spawn")
@@ -31,7 +33,7 @@ class Observer(Protocol):
         """The kinds are file, path, written, folder, variable, module, global and outside."""
 
 
-_observers: dict[Observer, int] = {}  # Each with the thread that it belongs to.
+_observers: dict[Observer, set[int | None]] = {}  # Each with the threads that were there before.
 _lock, _here, _patches = threading.RLock(), threading.local(), contextlib.ExitStack()
 
 
@@ -41,7 +43,7 @@ def observing(observer: Observer) -> Iterator[None]:
     with _lock:
         if not _observers:
             _install()
-        _observers[observer] = threading.get_ident()
+        _observers[observer] = {t.ident for t in threading.enumerate()} - {threading.get_ident()}
     try:
         yield
     finally:
@@ -66,17 +68,21 @@ def _report(describe: Callable[..., Iterator[tuple[Any, ...]]], *arguments: Any)
     with unobserved():
         if (caller := _caller(sys._getframe(1), describe is _imported)) is not None:
             for event in describe(caller, *arguments):
-                for observer, thread in list(_observers.items()):
-                    # A cluster's worker talks to its peers in other threads.
-                    if event[0] != "outside" or thread == threading.get_ident():
-                        observer(*event)
+                _tell(*event)
+
+
+def _tell(kind: str, *details: Any) -> None:
+    for observer, bystanders in list(_observers.items()):
+        # A cluster's worker talks to its peers in other threads.
+        if kind != "outside" or threading.get_ident() not in bystanders:
+            observer(kind, *details)
 
 
 def _caller(frame: types.FrameType | None, importing: bool) -> types.FrameType | None:
     """The nearest frame outside the standard library, or None if it is only keeping house."""
-    nearest = None
+    nearest = outermost = None
     while frame is not None:
-        name = _module_of(frame)
+        name, outermost = _module_of(frame), frame
         if _HOUSEKEEPING.match(name) or (name.startswith(_IMPORTING) and not importing):
             return None
         if name != __name__ and name.partition(".")[0] not in sys.stdlib_module_names:
@@ -84,7 +90,7 @@ def _caller(frame: types.FrameType | None, importing: bool) -> types.FrameType |
             if is_users(name) or name.startswith(_CALLERS):
                 break
         frame = frame.f_back
-    return nearest
+    return nearest or outermost  # A thread may have been given a function of Python's own.
 
 
 def _module_of(frame: types.FrameType) -> str:
@@ -92,13 +98,18 @@ def _module_of(frame: types.FrameType) -> str:
 
 
 def _audited(caller: types.FrameType, event: str, *arguments: Any) -> Iterator[tuple[Any, ...]]:
-    first, by_user = arguments[0] if arguments else None, is_users(_module_of(caller))
+    first: Any = arguments[0] if arguments else None
+    by_user = is_users(_module_of(caller))
+    if event == "os.mkdir" and os.path.exists(first):  # noqa: PTH110
+        return
+    if event == "sqlite3.connect" and isinstance(first, str | os.PathLike):
+        yield "file", f"{os.fspath(first)}-wal"  # Committed rows may still lie there.
     if event == "open":
         yield from _on_path(caller, "written" if arguments[2] & _WRITING else "file", first)
     elif event in _ON_PATHS:
         kind, place = _ON_PATHS[event]
         yield from _on_path(caller, kind, arguments[place] or ".")
-    elif event == "socket.connect" or (event in _PROGRAMS and by_user):
+    elif event == "socket.connect" or (event in _PROGRAMS and (by_user or not caller.f_back)):
         yield "outside", event
     elif event == "exec" and by_user and isinstance(first, types.CodeType):
         yield from (("global", name, caller.f_globals) for name in global_names(first))
@@ -115,13 +126,16 @@ _EVENTS = frozenset(["open", "exec", "sys._getframe", "socket.connect", *_PROGRA
 def _on_path(_: object, kind: str, path: object) -> Iterator[tuple[Any, ...]]:
     if isinstance(path, str | bytes | os.PathLike):
         name = os.fsdecode(path)
-        if not name.startswith(("/proc/", "/sys/")):
+        if not (name.startswith(("/proc/", "/sys/")) or "://" in name):  # A URL may hold a key.
             yield kind, name
 
 
 def _imported(_: object, name: str, *members: str) -> Iterator[tuple[Any, ...]]:
-    if not members or f"{name}.{members[0]}" in sys.modules:
-        yield "module", ".".join((name, *members))
+    if not members or "*" in members or not is_users(name):
+        yield "module", name
+    else:  # The whole of a package depends on which of its modules happen to be loaded.
+        yield from (("module", f"{name} {member}") for member in members)
+    yield from (("module", f"{name}.{k}") for k in members if f"{name}.{k}" in sys.modules)
 
 
 def _variables(caller: types.FrameType, name: str | None) -> Iterator[tuple[Any, ...]]:
@@ -192,15 +206,28 @@ def _importing(original: Any) -> Any:
         members = arguments[3] if len(arguments) > 3 else None
         # "import a.b" gives a, and "from a import b" may load a.b.
         name = getattr(module, "__name__", "") if members or len(arguments) < 4 else arguments[0]
-        for member in ((), *((each,) for each in members or ())):
-            _report(_imported, name, *member)
+        _report(_imported, name, *members or ())
         return module
 
     return load
 
 
+def _telling(kind: str, original: Any) -> Any:
+    """Report what a call gives: a new folder, or the start of a process."""
+
+    def call(*arguments: Any, **options: Any) -> Any:
+        result = original(*arguments, **options)
+        with unobserved():
+            _tell(kind, os.fsdecode(result or "process"))
+        return result
+
+    return call
+
+
 _WATCHED: dict[tuple[Any, str], Callable[[Any], Any]] = {
     (os, "stat"): _looking,
+    (tempfile, "mkdtemp"): functools.partial(_telling, "written"),
+    (multiprocessing.process.BaseProcess, "start"): functools.partial(_telling, "outside"),
     (os.path, "expanduser"): _looking,
     (builtins, "__import__"): _importing,
     (vars(importlib)["_bootstrap"], "_gcd_import"): _importing,  # What import_module calls.

@@ -40,6 +40,7 @@ class Digests:
 
     def __init__(self) -> None:
         self.modules: set[str] = set()  # The user's modules that were met.
+        self.imports: set[str] = set()  # Those, already loaded, that their functions import.
         self.opaque: set[str] = set()  # The types whose content could not be read.
         self.namespaces: dict[str, dict[str, Any]] = {}  # The globals of the user's functions.
         self.caches: list[Any] = []
@@ -134,6 +135,9 @@ class Digests:
         if users:
             self.namespaces.setdefault(module, space := function.__globals__)
             held.append({k: space[k] for k in global_names(function.__code__) if k in space})
+            imported = {name.partition(".")[0] for name in _named(function.__code__, "IMPORT_NAME")}
+            for package in filter(is_users, imported & sys.modules.keys() - {"__main__"}):
+                self.imports |= {k for k in list(sys.modules) if k.partition(".")[0] == package}
             if "modules" in function.__code__.co_names and space.get("sys") is sys:
                 held.append(uuid.uuid4().hex)  # sys.modules leads anywhere, and unobserved.
         return name, self._each([function.__code__, vars(function), *held])
@@ -176,10 +180,13 @@ class Digests:
 
 def global_names(code: types.CodeType) -> list[str]:
     """The globals that the code loads, also in the functions inside it."""
-    steps = dis.get_instructions(code)
-    names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    inner = (global_names(part) for part in code.co_consts if isinstance(part, types.CodeType))
-    return sorted(names.union(*inner))
+    return sorted(_named(code, "LOAD_GLOBAL", "LOAD_NAME"))
+
+
+def _named(code: types.CodeType, *operations: str) -> set[str]:
+    names = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
+    inner = (_named(part, *operations) for part in code.co_consts if type(part) is types.CodeType)
+    return names.union(*inner)
 
 
 def _closure(function: types.FunctionType) -> list[Any]:

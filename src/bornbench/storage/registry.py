@@ -52,6 +52,8 @@ def register_type(kind: Kind, name: str, migrations: Sequence[Migration] = ()) -
         raise InputError(f"The name needs a dot, as in 'myproject.{kind.__name__}'; got {name!r}.")
     if not isinstance(migrations, Sequence) or not all(map(callable, migrations)):
         raise InputError("migrations must be a list of functions from old fields to new ones.")
+    if name in _registered:  # Values of the earlier class would load as this one.
+        _registered_by_kind.pop(_registered[name].kind, None)
     _registered[name] = _registered_by_kind[kind] = StoredType(name, kind, tuple(migrations))
     return kind
 

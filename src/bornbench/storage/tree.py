@@ -92,11 +92,19 @@ def _built(name: str, fields: dict[str, Any], revision: int = 0) -> Any:
     if stored is None or not 0 <= revision <= len(stored.migrations):
         advice = "Call register_type for it" if "." in name else "Upgrade bornbench"
         raise NewerError(f"holds a {name!r} that is unknown here, or newer. {advice} to read it.")
-    for migrate in stored.migrations[revision:]:
-        fields = migrate(fields)
     kind: Any = stored.kind
-    if not issubclass(kind, pd.DataFrame):
-        return kind(**fields)
+    try:
+        for migrate in stored.migrations[revision:]:
+            fields = migrate(fields)
+        if not issubclass(kind, pd.DataFrame):
+            return kind(**fields)
+    except (KeyError, TypeError) as error:
+        if "." not in name:
+            raise
+        raise NewerError(
+            f"holds a {name!r} with the fields {', '.join(fields)}, which its class or its "
+            f"migrations cannot take ({error!r}). Give register_type a migration for them."
+        ) from error
     table = kind(fields["table"])
     vars(table).update({name: fields[name] for name in kind._metadata if name in fields})
     return table

@@ -7,21 +7,23 @@ import os
 import pickle
 import sys
 import uuid
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Any, TypeAlias
 
-import cloudpickle
+import joblib
 import numpy as np
 
 from bornbench.core.errors import UnsupportedError
 from bornbench.dependencies.inputs import Inputs
 from bornbench.dependencies.origins import is_users
+from bornbench.dependencies.values import Digests
 from bornbench.kernels.blas import serial_blas
 from bornbench.kernels.threads import threads
 from bornbench.studies.cells import Done, Failure, Outcome, Settings, rows_of
-from bornbench.studies.global_draws import no_shared_draws
+from bornbench.studies.global_draws import without_shared_draws
 from bornbench.studies.pools import Pool
+from bornbench.studies.sending import pickled
 
 Outcomes: TypeAlias = Generator[tuple[int, Outcome], None, None]
 
@@ -35,22 +37,26 @@ def run_cell(
     """`inputs` are the function's, unless the cells all run in one process and in one call."""
     try:
         with threads(1), serial_blas(), contextlib.ExitStack() as guards:
-            if inputs:
-                guards.enter_context(no_shared_draws(inputs.values.generators))
-            used = guards.enter_context(inputs.observed()) if inputs and stored else {}
-            return Done(rows_of(function(**settings), settings), used)
+            used, call = {}, functools.partial(function, **settings)
+            if inputs and stored:
+                # What joblib's own workers read could not be seen.
+                guards.enter_context(joblib.parallel_config("sequential"))
+                used = guards.enter_context(inputs.observed(settings))
+            result = without_shared_draws(call, inputs.generators) if inputs else call()
+            return Done(rows_of(result, settings), used)
     except Exception as error:
         return Failure.of(error)
 
 
-def run_in(
-    pool: Pool, function: object, cells: Mapping[int, Settings], modules: set[str], stored: bool
-) -> Outcomes:
-    """`modules` are sent as they are now, since a worker's own import could differ from ours."""
-    job = uuid.uuid4(), _pickled(function, modules)
+def run_in(pool: Pool, function: object, cells: Mapping[int, Settings], stored: bool) -> Outcomes:
+    """The user's modules are sent as they are now, since a worker's own import could differ."""
+    (met := Digests()).digest((function, [list(cell.values()) for cell in cells.values()]))
+    imported = {name: sys.modules[name] for name in met.imports}
+    modules = met.modules | met.imports
+    job = uuid.uuid4(), pickled((function, imported), modules)
 
     def submit(index: int) -> Future[Outcome]:
-        return pool.submit(_run_in_worker, job, _pickled(cells[index], modules), stored)
+        return pool.submit(_run_in_worker, job, pickled(cells[index], modules), stored)
 
     queue = collections.deque(_unlike_first(list(cells), pool.width))
     try:
@@ -108,36 +114,19 @@ def _run_in_worker(job: tuple[uuid.UUID, bytes], settings: bytes, stored: bool) 
 
 
 @functools.lru_cache(maxsize=1)
-def _function_of(study: uuid.UUID, pickled: bytes) -> tuple[Any, Inputs]:
+def _function_of(study: uuid.UUID, sent: bytes) -> tuple[Any, Inputs]:
     """One copy serves a whole study, so that what it caches lasts as it would without workers."""
     for name, changed in list(_imported.items()):
         if is_users(name) and name in sys.modules:
             del sys.modules[name]  # It, or a file that it reads, may have been edited.
         elif name in sys.modules and _changed_at(name) != changed:
             raise UnsupportedError(f"{name} has changed since a worker loaded it. Restart them.")
-    function = pickle.loads(pickled)
+    function, modules = pickle.loads(sent)
+    sys.modules.update(modules)
+    _imported.update(dict.fromkeys(modules, 0))
     return function, Inputs(function)
 
 
 def _changed_at(module: str) -> int:
     path = getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or ""
     return os.stat(path).st_mtime_ns if os.path.isfile(path) else 0  # noqa: PTH113, PTH116
-
-
-def _pickled(value: object, modules: Iterable[str]) -> bytes:
-    theirs = cloudpickle.list_registry_pickle_by_value()
-    sent = [sys.modules[name] for name in modules if name in sys.modules and name not in theirs]
-    for module in sent:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(value))
-    except Exception as error:
-        reason = error
-    finally:
-        for module in sent:
-            cloudpickle.unregister_pickle_by_value(module)
-    if sent:  # Such a module may hold a lock or a file, which the worker's own import makes anew.
-        return _pickled(value, ())
-    raise UnsupportedError(
-        f"The function or its settings cannot be sent to another process ({reason}). Use workers=1."
-    ) from reason

@@ -1,11 +1,10 @@
 """Refusing cells that draw from a generator which they share."""
 
-import contextlib
 import copy
 import random
 import threading
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,30 +15,44 @@ from bornbench.dependencies.values import GLOBAL_GENERATORS
 # A cell that draws more passes as seeded. Its numbers are still its own, from fresh entropy.
 _BYTES_SEARCHED = 2**23
 
+T = TypeVar("T")
 
-@contextlib.contextmanager
-def no_shared_draws(held: Sequence[Any]) -> Iterator[None]:
-    """Each worker and each resumed study would repeat such a generator's numbers.
 
-    A block that seeds the generator first is fine: its end then lies off the stream that it found.
+def without_shared_draws(cell: Callable[[], T], held: Sequence[Any]) -> T:
+    """Run the cell. Each worker and each resumed study would repeat a shared generator's numbers.
+
+    A cell that seeds the generator first is fine. One of the process's own then ends off the
+    stream that it was given. One that the function holds is left as it is, since the cell may
+    only copy it. If it moves, it must end at the same place from another start.
     """
     # In another thread, the process's own generators also serve other work.
-    in_main = threading.current_thread() is threading.main_thread()
-    generators = [*held, *(GLOBAL_GENERATORS if in_main else ())]
-    saved = list(map(_state, generators))
-    starts = list(map(_scrambled, generators))
+    shared = GLOBAL_GENERATORS if threading.current_thread() is threading.main_thread() else []
+    saved = [(generator, _state(generator)) for generator in (*held, *shared)]
     try:
-        yield
-        for generator, start in zip(generators, starts, strict=True):
-            if _moved(_state(generator), start) and _continues(generator, start):
-                raise InputError(
-                    "The cell draws from a global random generator, so cells could repeat each "
-                    "other's numbers. Make the seed a setting, as in {'seed': range(5)}, and draw "
-                    "from numpy.random.default_rng(seed)."
-                )
+        starts = list(map(_scrambled, shared))
+        result = cell()
+        for generator, start in zip(shared, starts, strict=True):
+            _refuse_if(_moved(generator, start) and _continues(generator, start))
+        ends = [(each, _state(each)) for each, state in saved[: len(held)] if _moved(each, state)]
+        for generator, _ in ends:
+            _refuse_if(isinstance(generator, np.random.Generator))  # It has no way to be seeded.
+            _scrambled(generator)
+        if ends:
+            cell()
+            _refuse_if(any(_moved(*end) for end in ends))
+        return result
     finally:
-        for generator, state in zip(generators, saved, strict=True):
+        for generator, state in saved:
             _restore(generator, state)
+
+
+def _refuse_if(drew: bool) -> None:
+    if drew:
+        raise InputError(
+            "The cell draws from a global random generator, so cells could repeat each other's "
+            "numbers. Make the seed a setting, as in {'seed': range(5)}. Draw from "
+            "numpy.random.default_rng(seed), and give scikit-learn random_state=seed."
+        )
 
 
 def _state(generator: Any) -> Any:
@@ -57,14 +70,12 @@ def _restore(generator: Any, state: Any) -> None:
 
 
 def _scrambled(generator: Any) -> Any:
-    if isinstance(generator, np.random.Generator):
-        _restore(generator, type(generator.bit_generator)().state)
-    else:
-        generator.seed(random.SystemRandom().getrandbits(32))
+    generator.seed(random.SystemRandom().getrandbits(32))
     return _state(generator)
 
 
-def _moved(state: Any, start: Any) -> bool:
+def _moved(generator: Any, start: Any) -> bool:
+    state = _state(generator)
     return fingerprint(state) != fingerprint(start) if isinstance(state, dict) else state != start
 
 

@@ -11,7 +11,6 @@ from bornbench.core.errors import BornbenchError, InputError, UnsupportedError, 
 from bornbench.core.files import PathLike
 from bornbench.core.progress import progress_bar
 from bornbench.dependencies.inputs import Inputs
-from bornbench.dependencies.values import Digests
 from bornbench.kernels.threads import thread_count
 from bornbench.studies.cells import Failure, Grid, Rows, Settings, describe_settings, settings_of
 from bornbench.studies.dispatch import Outcomes, run_cell, run_in
@@ -112,10 +111,9 @@ def _outcomes(
         for index, settings in cells.items():
             yield index, run_cell(function, settings, inputs, stored=True)
         return
-    (sent := Digests()).digest((function, [list(cell.values()) for cell in cells.values()]))
     local = contextlib.nullcontext(Processes(width))
     with local if scheduler is None else cluster(scheduler) as pool:
-        yield from run_in(pool, function, cells, sent.modules, stored=inputs is not None)
+        yield from run_in(pool, function, cells, stored=inputs is not None)
 
 
 def _table(cells: Sequence[Settings], done: Mapping[int, Rows]) -> pd.DataFrame:
