@@ -34,6 +34,9 @@ SECTIONS = {
 OTHERS = {
     "ASPEN_GATES": "The `GateNoise` of the [preset](noise.md).",
     "ASPEN_READOUT": "The `ReadoutNoise` of the [preset](noise.md).",
+    "Key": "An integer that seeds one use of randomness inside a model, loss or optimiser.",
+    "Witness": "A function that gives one value for each atom of a `Table` or of `Samples`.",
+    "protocols": "The module of all protocols, with the capabilities that `supports` asks about.",
     "Distribution": "A `Table` or `Samples`.",
 }
 

@@ -74,7 +74,7 @@ def test_a_value_keeps_its_own_copy():
         (lambda: FITTED.sample(0, seed=0), "n must be"),
         (lambda: FITTED.sample(1, seed=None), "seed must be"),
         (lambda: FITTED.sample(10**12, seed=0), "Draw them in parts"),
-        (lambda: FITTED.log_prob([[0, 1]]), "4 bits but the rows have 2"),
+        (lambda: FITTED.log_prob([[0, 1]]), "4 bits, the rows 2"),
     ],
 )
 def test_bad_values_are_refused_with_the_cause(build, cause):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bornbench.core.errors import InputError, require_count
+from bornbench.core.fingerprint import added_field
 from bornbench.core.graphs import qubit_count, require_labels, whole_numbers
 from bornbench.core.keys import Key, generator
 from bornbench.core.values import Floats, Ints, Value, floats, ints, sealed_copy
@@ -91,13 +92,15 @@ def _gates(gates: Iterable[Gate]) -> tuple[Gate, ...]:
     return tuple(gates)
 
 
-def _default_labels(circuit: "Circuit") -> range:
-    return range(circuit.n_qubits)
+def _all_qubits(circuit: "Circuit") -> tuple[int, ...]:
+    return tuple(range(circuit.n_qubits))
 
 
 @attrs.frozen(eq=False, repr=False)
 class Circuit(Value):
-    """Gates in time order on qubits that start at 0. Qubit k gives bit k, and sits at `labels[k]`.
+    """Gates in time order on qubits that start at 0. Qubit k sits at `labels[k]`.
+
+    Bit k comes from qubit `measured[k]`, by default qubit k. Leaving some out gives a mixed state.
 
     >>> Circuit(2, [Rotation("Y", [0], 0), cz(0, 1), Rotation("Y", [1], 0, scale=2)]).n_params
     1
@@ -106,11 +109,22 @@ class Circuit(Value):
     n_qubits: int = attrs.field(converter=qubit_count)
     gates: tuple[Gate, ...] = attrs.field(converter=_gates)
     labels: tuple[int, ...] = attrs.field(
-        converter=whole_numbers, default=attrs.Factory(_default_labels, takes_self=True), repr=False
+        converter=whole_numbers, default=attrs.Factory(_all_qubits, takes_self=True), repr=False
+    )
+    measured: tuple[int, ...] = attrs.field(
+        converter=whole_numbers,
+        default=attrs.Factory(_all_qubits, takes_self=True),
+        repr=False,
+        metadata=added_field(_all_qubits),
     )
 
     def __attrs_post_init__(self) -> None:
         require_labels(self.labels, self.n_qubits)
+        valid = {qubit for qubit in self.measured if 0 <= qubit < self.n_qubits}
+        if not 0 < len(valid) == len(self.measured):
+            raise InputError(
+                f"measured must list distinct qubits from 0 to {self.n_qubits - 1}, at least one."
+            )
         for gate in self.gates:
             if not isinstance(gate, Rotation | Fixed):
                 raise InputError(f"{gate!r} is neither a Rotation nor Fixed; see from_cirq.")
@@ -119,6 +133,11 @@ class Circuit(Value):
                 raise InputError(f"{gate} needs distinct qubits from 0 to {self.n_qubits - 1}.")
             if isinstance(gate, Rotation):
                 require_count("param", gate.param, 0)
+
+    @property
+    def measures_all(self) -> bool:
+        """Whether bit k is qubit k, for every qubit."""
+        return self.measured == _all_qubits(self)
 
     @functools.cached_property
     def rotations(self) -> tuple[Rotation, ...]:

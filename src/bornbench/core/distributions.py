@@ -82,6 +82,11 @@ class Table(Value):
     def table(self) -> "Table":
         return self
 
+    def log_prob(self, bits: "Samples | ArrayLike") -> Floats:
+        """The log-probability of each row."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.weights[checked_rows(bits, self.n_bits).indices])
+
     def sample(self, n: int, *, seed: int) -> "Samples":
         """Draw `n` independent rows."""
         return _checked_draw(self, n, seed)
@@ -134,6 +139,15 @@ class Samples(Value):
 
     def bits_at(self, atoms: Ints) -> Bits:
         return self.bits.take(atoms, axis=0)
+
+    def take(self, places: Ints) -> "Samples":
+        """The rows at these places."""
+        return Samples(self.bits_at(places), self.weights[places])
+
+    def mean(self, values: Floats) -> float:
+        """The mean of one value a row. A row of no weight may have an infinite one."""
+        counted = self.weights > 0
+        return float(self.weights[counted] @ values[counted])
 
     @functools.cached_property
     def equally_weighted(self) -> bool:
@@ -190,6 +204,15 @@ def draw(distribution: Distribution, n: int, key: Key) -> Samples:
         cumulative = distribution.weights.cumsum()
         atoms = cumulative.searchsorted(points * cumulative[-1])
     return Samples.trusted(distribution.bits_at(atoms))
+
+
+def checked_rows(bits: Samples | ArrayLike, n_bits: int) -> Samples:
+    """Rows for a model of this width. One row may stand alone."""
+    if not isinstance(bits, Samples):
+        bits = Samples(np.atleast_2d(bits if isinstance(bits, np.ndarray) else floats(bits)))
+    if bits.n_bits != n_bits:
+        raise InputError(f"The widths differ: the model has {n_bits} bits, the rows {bits.n_bits}.")
+    return bits
 
 
 def require_distribution(name: str, value: object) -> None:

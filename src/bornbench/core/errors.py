@@ -9,6 +9,7 @@ __all__ = [
     "BornbenchError",
     "BudgetError",
     "ConvergenceError",
+    "DeviceError",
     "InputError",
     "TooLargeError",
     "UnsupportedError",
@@ -37,6 +38,10 @@ class ConvergenceError(BornbenchError, ArithmeticError):
 
 class BudgetError(BornbenchError):
     """A request would pass the budget of a sampler, so none of it was sent."""
+
+
+class DeviceError(BornbenchError):
+    """A remote job failed, timed out or came back incomplete."""
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:

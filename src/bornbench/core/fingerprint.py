@@ -1,7 +1,7 @@
 """A digest of a value's content, the same in every process."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
@@ -14,15 +14,17 @@ def init_fields(value: Any) -> dict[str, Any]:
     return {field.alias: getattr(value, field.name) for field in fields if field.init}
 
 
-def added_field(before: object) -> dict[str, object]:
-    """Metadata for a field that stored values lack. At their value, it changes no fingerprint."""
+def added_field(before: Callable[[Any], object]) -> dict[str, object]:
+    """Metadata for a field that stored values lack. At `before(value)` no fingerprint moves."""
     return {"before": before}
 
 
 def _identifying_values(value: Any) -> list[Any]:
     fields = (field for field in attrs.fields(type(value)) if field.init and field.eq)
     pairs = ((getattr(value, field.name), field.metadata) for field in fields)
-    return [part for part, notes in pairs if "before" not in notes or part != notes["before"]]
+    return [
+        part for part, notes in pairs if "before" not in notes or part != notes["before"](value)
+    ]
 
 
 def public_name(thing: Any) -> str:

@@ -1,16 +1,17 @@
 """A model together with its parameters."""
 
-from typing import TypeGuard
+from typing import Protocol
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.core.bits import require_sample_size
-from bornbench.core.distributions import Samples, Table
+from bornbench.core.capabilities import supports
+from bornbench.core.distributions import Samples, Table, checked_rows
 from bornbench.core.errors import InputError, UnsupportedError, require_count
-from bornbench.core.keys import root_key
-from bornbench.core.protocols import HasLogProb, HasTable, Model
+from bornbench.core.keys import Key, root_key
+from bornbench.core.protocols import Carry, Forward, HasLogProb, HasTable, Model
 from bornbench.core.values import Floats, Value, floats
 
 __all__ = ["Fitted"]
@@ -27,22 +28,18 @@ def checked_params(params: ArrayLike, count: int) -> Floats:
     return vector
 
 
+class _Runs(Protocol):
+    """What marks a model. Its sizes may be plain attributes."""
+
+    def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward: ...
+
+
 def require_model(name: str, value: object) -> None:
-    members = ("n_bits", "n_params", "run")
-    if isinstance(value, type) or not all(hasattr(value, member) for member in members):
+    if not supports(value, _Runs):
         raise InputError(
             f"{name} must be a model, such as born_machine(circuit) or rbm(8, 4), "
             f"not {type(value).__name__}."
         )
-
-
-def _as_rows(bits: ArrayLike) -> ArrayLike:
-    """One row may stand alone."""
-    return np.atleast_2d(bits if isinstance(bits, np.ndarray) else floats(bits))
-
-
-def _has_table(model: Model) -> TypeGuard[HasTable]:
-    return hasattr(model, "table")  # isinstance on a protocol costs as much as a small table.
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -72,7 +69,7 @@ class Fitted(Value):
 
     def table(self) -> Table:
         """The exact probability of every string. It refuses where it would have to estimate."""
-        if not _has_table(self.model):
+        if not supports(self.model, HasTable):
             raise UnsupportedError(
                 f"{type(self.model).__name__} has no exact probabilities. Use .sample, or put "
                 "the same parameters into an exact model."
@@ -81,10 +78,7 @@ class Fitted(Value):
 
     def log_prob(self, bits: Samples | ArrayLike) -> Floats:
         """The exact log-probability of each row. It refuses where it would have to estimate."""
-        rows = bits if isinstance(bits, Samples) else Samples(_as_rows(bits))
-        if rows.n_bits != self.n_bits:
-            raise InputError(f"The model has {self.n_bits} bits but the rows have {rows.n_bits}.")
-        if isinstance(self.model, HasLogProb):
+        rows = checked_rows(bits, self.n_bits)
+        if supports(self.model, HasLogProb):
             return self.model.log_prob(self.params, rows)
-        with np.errstate(divide="ignore"):
-            return np.log(self.table().weights[rows.indices])
+        return self.table().log_prob(rows)

@@ -8,6 +8,8 @@ import numpy as np
 
 from bornbench.core.errors import require_count
 
+__all__ = ["Key"]
+
 # Keys have 63 bits, so that numba always sees an int64 and compiles a kernel once.
 Key: TypeAlias = int
 
@@ -26,6 +28,11 @@ def branch(key: Key, label: int | str) -> Key:
     z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _WORD
     z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _WORD
     return (z ^ (z >> 31)) >> 1
+
+
+def seed_for(key: Key, use: int | str) -> int:
+    """A seed for code that is not ours. Some libraries take only 31 bits."""
+    return branch(key, use) % 2**31
 
 
 def generator(key: Key) -> np.random.Generator:

@@ -5,7 +5,7 @@ gradient of any loss is the gradient of E_p[f] with f held fixed.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from bornbench.core.distributions import Distribution, Samples, Table
 from bornbench.core.keys import Key
@@ -16,11 +16,13 @@ __all__ = [
     "Cost",
     "Evaluate",
     "Forward",
+    "Generator",
     "Loss",
     "Model",
     "Needs",
     "Optimizer",
     "Point",
+    "Witness",
 ]
 
 # What passes from step to step and is stored in a Run: None, numbers, arrays and plain tuples of
@@ -68,19 +70,16 @@ class Model(Protocol):
     def sample(self, params: Floats, n: int, key: Key) -> Samples: ...
 
 
-@runtime_checkable
 class HasTable(Protocol):
     def table(self, params: Floats) -> Table:
         """The exact law, or an error that gives the remedy."""
 
 
-@runtime_checkable
 class HasLogProb(Protocol):
     def log_prob(self, params: Floats, rows: Samples) -> Floats:
         """The exact, normalised log-probability of each row, without a table."""
 
 
-@runtime_checkable
 class HasLikelihood(Protocol):
     """Scores data without a witness. An exact model needs this only to be faster."""
 
@@ -94,28 +93,59 @@ class HasLikelihood(Protocol):
         """The mean negative log-probability of the weighted rows, its gradient, and the carry."""
 
 
-@runtime_checkable
+class HasConfusion(Protocol):
+    def score(
+        self, params: Floats, rows: Samples, shares: Floats | None, confusion: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """Each row's log-probability, and the gradient of their sum weighted by `shares`.
+
+        Bit k is read with the chances `confusion[k, read, held]`.
+        """
+
+
 class HasBatch(Protocol):
     def run_batch(self, population: Floats, key: Key) -> Sequence[Distribution]:
         """The distribution of `run` at each row of parameters, for a model that has no carry."""
 
 
-@runtime_checkable
 class HasPurities(Protocol):
     def purities(self, params: Floats) -> Floats:
         """For each qubit, the trace of the square of its reduced density matrix."""
 
 
-@runtime_checkable
 class HasCost(Protocol):
     def cost(self, gradient: bool) -> Cost:
         """What one `run` spends."""
 
 
-@runtime_checkable
 class HasJobs(Protocol):
     def continue_from(self, earlier: Model | None) -> None:
         """A run begins. Take over the paid jobs of the model that it resumes, if any."""
+
+
+Rows_co = TypeVar("Rows_co", covariant=True)
+
+
+class Generator(Protocol[Rows_co]):
+    """What a contender gives and a task judges. Its rows are `Samples`, or a DataFrame of returns.
+
+    One of bits may also have `log_prob(rows)` and `table()`.
+    """
+
+    def sample(self, n: int, *, seed: int) -> Rows_co: ...
+
+
+class Scoring(Protocol):
+    def log_prob(self, rows: Samples, /) -> Floats: ...
+
+
+class Tabulated(Protocol):
+    def table(self) -> Table: ...
+
+
+class Counted(Protocol):
+    @property
+    def n_params(self) -> float: ...
 
 
 class Comparison(NamedTuple):

@@ -9,13 +9,12 @@ import cirq
 import numpy as np
 
 from bornbench.core.circuits import Circuit
-from bornbench.core.errors import InputError, UnsupportedError
+from bornbench.core.errors import DeviceError, InputError, UnsupportedError
 from bornbench.core.keys import Key, branch
 from bornbench.core.values import Bits, Floats
 from bornbench.devices.cirq_export import to_cirq
 from bornbench.devices.counts import spread
 from bornbench.devices.device import MEASUREMENT_KEY, Device, measured
-from bornbench.devices.remote import DeviceError
 
 _SIMULATORS = (cirq.SimulatesSamples, cirq.StabilizerSampler, cirq.ZerosSampler)
 # The share of its shots that a reply may lose or gain by rounding.
@@ -61,7 +60,9 @@ def _is_vendors(thing: object) -> bool:
 def plain_program(circuit: Circuit, params: Floats) -> cirq.Circuit:
     """The circuit's own gates, and a measurement."""
     qubits = [cirq.LineQubit(label) for label in circuit.labels]
-    return measured(to_cirq(circuit, params, qubits=qubits).all_operations(), qubits)
+    return measured(
+        to_cirq(circuit, params, qubits=qubits).all_operations(), qubits, circuit.measured
+    )
 
 
 def programs(circuit: Circuit, population: Floats, device: Device | None) -> list[cirq.Circuit]:

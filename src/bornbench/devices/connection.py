@@ -6,17 +6,16 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent import futures
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import cirq
 
 from bornbench.core.circuits import Circuit
-from bornbench.core.errors import InputError
+from bornbench.core.errors import DeviceError, InputError
 from bornbench.core.keys import Key
 from bornbench.core.values import Bits
 from bornbench.devices.cirq_samplers import run_batch, shuffled
 from bornbench.devices.device import Device
-from bornbench.devices.remote import DeviceError, Remote
 
 T = TypeVar("T")
 
@@ -52,12 +51,20 @@ class Deadline:
         self.wait(futures.Future(), seconds, waiting_for)
 
 
+class Account(Protocol):
+    """A budget of shots."""
+
+    def require(self, shots: int) -> None: ...
+
+    def spend(self, shots: int) -> None: ...
+
+
 class Request(NamedTuple):
     name: str
     programs: list[cirq.Circuit]
     shots: int
     key: Key
-    account: Remote
+    account: Account
     deadline: Deadline
 
 

@@ -34,13 +34,16 @@ def cirq_ops(ops: Iterable[Op], qubits: Sequence[cirq.Qid]) -> Iterator[cirq.Ope
         yield cirq.GateOperation(_GATES[name](angle), [qubits[k] for k in targets])
 
 
-def measured(operations: Iterable[cirq.Operation], qubits: Sequence[cirq.Qid]) -> cirq.Circuit:
-    """The operations, each as early as it can be, and then one measurement in the bits' order."""
+def measured(
+    operations: Iterable[cirq.Operation], qubits: Sequence[cirq.Qid], read: Sequence[int]
+) -> cirq.Circuit:
+    """The operations, each as early as it can be, and then one measurement of the qubits `read`."""
     # Placing them here is several times faster than in Cirq's constructor.
     moments: list[list[cirq.Operation]] = []
     free = dict.fromkeys(qubits, 0)
-    for operation in (*operations, cirq.measure(*qubits, key=MEASUREMENT_KEY)):
-        at = max(free[qubit] for qubit in operation.qubits)
+    last = cirq.measure(*(qubits[k] for k in read), key=MEASUREMENT_KEY)
+    for operation in (*operations, last):
+        at = max(free[qubit] for qubit in (qubits if operation is last else operation.qubits))
         if at == len(moments):
             moments.append([])
         moments[at].append(operation)
@@ -92,7 +95,9 @@ class Device(Value, cirq.Device, abc.ABC):
     def program(self, circuit: Circuit, angles: Floats) -> cirq.Circuit:
         """Compile a circuit that is known to fit, given the angle of each rotation."""
         qubits = [cirq.LineQubit(label) for label in self.labels_of(circuit)]
-        return measured(self.translate(elementary(circuit, angles), qubits), qubits)
+        return measured(
+            self.translate(elementary(circuit, angles), qubits), qubits, circuit.measured
+        )
 
     def require_fit(self, circuit: Circuit) -> None:
         require_circuit("circuit", circuit)

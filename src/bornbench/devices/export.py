@@ -1,12 +1,13 @@
 """A trained circuit as text that other tools run."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import orjson
 from numpy.typing import ArrayLike
 
+from bornbench.core.capabilities import supports
 from bornbench.core.circuits import Circuit
 from bornbench.core.errors import InputError, UnsupportedError, require_choice
 from bornbench.core.files import PathLike, replacing
@@ -41,12 +42,22 @@ def export_circuit(
     return text
 
 
+class _Holder(Protocol):
+    @property
+    def fitted(self) -> object: ...
+
+
+class _OfCircuit(Protocol):
+    @property
+    def circuit(self) -> object: ...
+
+
 def trained_circuit(source: object, params: ArrayLike | None = None) -> tuple[Circuit, Floats]:
     """The circuit and parameters of a run, a fitted model, or a circuit given its parameters."""
-    model = fitted = getattr(source, "fitted", source)
+    model = fitted = source.fitted if supports(source, _Holder) else source
     if isinstance(fitted, Fitted):
         model, params = fitted.model, fitted.params if params is None else params
-    circuit = getattr(model, "circuit", model)
+    circuit = model.circuit if supports(model, _OfCircuit) else model
     if not isinstance(circuit, Circuit):
         raise UnsupportedError(
             f"{type(model).__name__} has no circuit. Give a trained Born machine, or a Circuit "
@@ -66,21 +77,22 @@ def _cirq(circuit: Circuit, params: Floats) -> str:
 
 
 def _qasm(circuit: Circuit, params: Floats) -> str:
-    n = circuit.n_qubits
-    lines = ["OPENQASM 2.0;", 'include "qelib1.inc";', f"qreg q[{n}];", f"creg m[{n}];"]
+    n, read = circuit.n_qubits, circuit.measured
+    lines = ["OPENQASM 2.0;", 'include "qelib1.inc";', f"qreg q[{n}];", f"creg m[{len(read)}];"]
     for name, qubits, angle, _ in without_xx(elementary(circuit, circuit.angles(params))):
         lines.append(f"{_call(name, angle)} {','.join(f'q[{k}]' for k in qubits)};")
-    return "\n".join([*lines, *(f"measure q[{k}] -> m[{k}];" for k in range(n))])
+    return "\n".join([*lines, *(f"measure q[{q}] -> m[{k}];" for k, q in enumerate(read))])
 
 
 def _quil(circuit: Circuit, params: Floats) -> str:
     labels = circuit.labels
     if min(labels) < 0:
         raise UnsupportedError(f"Quil has no qubit {min(labels)}. Label the qubits from 0 up.")
-    lines = [f"DECLARE ro BIT[{len(labels)}]"]
+    lines = [f"DECLARE ro BIT[{len(circuit.measured)}]"]
     for name, qubits, angle, _ in aspen_ops(elementary(circuit, circuit.angles(params))):
         lines.append(f"{_call(name.upper(), angle)} {' '.join(str(labels[k]) for k in qubits)}")
-    return "\n".join([*lines, *(f"MEASURE {label} ro[{k}]" for k, label in enumerate(labels))])
+    reads = (f"MEASURE {labels[qubit]} ro[{k}]" for k, qubit in enumerate(circuit.measured))
+    return "\n".join([*lines, *reads])
 
 
 _NAMED_ANGLES = {np.pi / 2: "pi/2", -np.pi / 2: "-pi/2", np.pi: "pi", -np.pi: "-pi"}

@@ -1,8 +1,8 @@
 """Gate noise in Cirq."""
 
 import functools
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Protocol
 
 import attrs
 import cirq
@@ -12,36 +12,25 @@ from bornbench.core.circuits import Circuit
 from bornbench.core.values import Floats, floats
 from bornbench.devices.device import Device
 from bornbench.devices.gates import elementary
-from bornbench.devices.noise import GateNoise
 
 _IDENTITY = np.eye(4)
 
 
+class Noise(Hashable, Protocol):
+    def after_gate(self, qubits: Sequence[cirq.Qid]) -> Iterator[cirq.Operation]: ...
+
+
 @attrs.frozen
 class AfterEachGate(cirq.NoiseModel):
-    noise: GateNoise
+    noise: Noise
 
     def noisy_operation(self, operation: cirq.Operation) -> list[cirq.Operation]:
         if isinstance(operation.gate, cirq.ZPowGate | cirq.MeasurementGate | cirq.IdentityGate):
             return [operation]
-        return [operation, *_noise_on(self.noise, operation.qubits)]
+        return [operation, *self.noise.after_gate(operation.qubits)]
 
 
-def _noise_on(noise: GateNoise, qubits: Sequence[cirq.Qid]) -> Iterator[cirq.Operation]:
-    single = len(qubits) == 1
-    time = noise.one_qubit_time if single else noise.two_qubit_time
-    if depolarising := noise.one_qubit_depolarising if single else noise.two_qubit_depolarising:
-        yield cirq.depolarize(depolarising, len(qubits)).on(*qubits)
-    # Decay alone dephases at the rate 1 / (2 T1).
-    if dephasing := 1 / noise.t2 - 1 / (2 * noise.t1):
-        yield from cirq.phase_flip(-math.expm1(-time * dephasing) / 2).on_each(qubits)
-    if noise.t1 < math.inf:
-        yield from cirq.amplitude_damp(-math.expm1(-time / noise.t1)).on_each(qubits)
-
-
-def noisy_probabilities(
-    device: Device, circuit: Circuit, angles: Floats, noise: GateNoise
-) -> Floats:
+def noisy_probabilities(device: Device, circuit: Circuit, angles: Floats, noise: Noise) -> Floats:
     """The law of the circuit, with noise after each of the device's native gates."""
     qubits = cirq.LineQubit.range(circuit.n_qubits)
     gates = device.translate(elementary(circuit, angles), qubits)
@@ -54,7 +43,7 @@ def noisy_probabilities(
     return floats(state.diagonal().real.clip(0))
 
 
-def _fused(gates: Iterable[cirq.Operation], noise: GateNoise) -> Iterator[cirq.Operation]:
+def _fused(gates: Iterable[cirq.Operation], noise: Noise) -> Iterator[cirq.Operation]:
     """One channel for each two-qubit gate, with the one-qubit gates before it and all the noise.
 
     Cirq would pass over the density matrix twice for each Kraus operator of each channel.
@@ -75,9 +64,9 @@ def _fused(gates: Iterable[cirq.Operation], noise: GateNoise) -> Iterator[cirq.O
 
 
 @functools.lru_cache(maxsize=16)
-def _superoperator(noise: GateNoise, n_qubits: int) -> np.ndarray:
+def _superoperator(noise: Noise, n_qubits: int) -> np.ndarray:
     qubits = cirq.LineQubit.range(n_qubits)
-    steps = (cirq.Moment(op).expand_to(qubits) for op in _noise_on(noise, qubits))
+    steps = (cirq.Moment(op).expand_to(qubits) for op in noise.after_gate(qubits))
     matrices = (cirq.kraus_to_superoperator(cirq.kraus(step)) for step in steps)
     return functools.reduce(lambda done, matrix: matrix @ done, matrices, np.eye(4**n_qubits))
 

@@ -14,7 +14,7 @@ import requests
 
 from bornbench.core.circuits import Circuit
 from bornbench.core.distributions import Samples, draw
-from bornbench.core.errors import InputError, UnsupportedError
+from bornbench.core.errors import DeviceError, InputError, UnsupportedError
 from bornbench.core.fingerprint import fingerprint
 from bornbench.core.keys import branch
 from bornbench.core.values import Bits
@@ -23,7 +23,6 @@ from bornbench.devices.connection import Connection, Deadline, Request, backgrou
 from bornbench.devices.counts import outcome_rows, spread
 from bornbench.devices.device import Device
 from bornbench.devices.ion_trap import IonTrapDevice
-from bornbench.devices.remote import DeviceError
 
 T = TypeVar("T")
 

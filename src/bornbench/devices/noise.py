@@ -1,6 +1,7 @@
 """What goes wrong on a device: misread bits, and gates that decay."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -75,6 +76,20 @@ class GateNoise:
     def __attrs_post_init__(self) -> None:
         if self.t2 > 2 * self.t1:
             raise InputError(f"T2 can be at most twice T1; got t1={self.t1}, t2={self.t2}.")
+
+    def after_gate(self, qubits: Sequence["cirq.Qid"]) -> Iterator["cirq.Operation"]:
+        """The channels that follow a gate on these qubits."""
+        import cirq
+
+        single = len(qubits) == 1
+        time = self.one_qubit_time if single else self.two_qubit_time
+        if depolarising := self.one_qubit_depolarising if single else self.two_qubit_depolarising:
+            yield cirq.depolarize(depolarising, len(qubits)).on(*qubits)
+        # Decay alone dephases at the rate 1 / (2 T1).
+        if dephasing := 1 / self.t2 - 1 / (2 * self.t1):
+            yield from cirq.phase_flip(-math.expm1(-time * dephasing) / 2).on_each(qubits)
+        if self.t1 < math.inf:
+            yield from cirq.amplitude_damp(-math.expm1(-time / self.t1)).on_each(qubits)
 
     def to_cirq(self) -> "cirq.NoiseModel":
         """This noise for the `noise=` of any of Cirq's simulators."""

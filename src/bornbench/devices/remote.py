@@ -9,7 +9,6 @@ import numpy as np
 
 from bornbench.core.circuits import Circuit
 from bornbench.core.errors import (
-    BornbenchError,
     BudgetError,
     UnsupportedError,
     require_count,
@@ -23,11 +22,7 @@ if TYPE_CHECKING:
     from bornbench.devices.connection import Connection
     from bornbench.devices.device import Device
 
-__all__ = ["Detached", "DeviceError", "Remote"]
-
-
-class DeviceError(BornbenchError):
-    """A remote job failed, timed out or came back incomplete."""
+__all__ = ["Detached", "Remote"]
 
 
 class Remote:
@@ -57,7 +52,7 @@ class Remote:
     def continue_from(self, earlier: object) -> None:
         """Begin a run. Only one that resumes may read the jobs that were paid for `earlier`."""
         self._resuming = isinstance(earlier, Remote | Detached)
-        self.token = getattr(earlier, "token", self._own_token)
+        self.token = earlier.token if isinstance(earlier, Remote | Detached) else self._own_token
 
     def require(self, shots: int) -> None:
         if self.spent + shots > self.budget:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bornbench.core.capabilities import supports
 from bornbench.core.circuits import Circuit
 from bornbench.core.errors import InputError, UnsupportedError, require_count
 from bornbench.core.fitted import Fitted
@@ -25,7 +26,7 @@ def meyer_wallach(fitted: Fitted) -> float:
     """
     if not isinstance(fitted, Fitted):
         raise InputError(f"Expected a Fitted, such as run.fitted; got {type(fitted).__name__}.")
-    if not isinstance(fitted.model, HasPurities):
+    if not supports(fitted.model, HasPurities):
         raise UnsupportedError(
             f"{type(fitted.model).__name__} has no pure quantum state to measure. For a Born "
             "machine, pass Fitted(born_machine(circuit), params)."

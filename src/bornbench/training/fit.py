@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bornbench.core.capabilities import supports
 from bornbench.core.errors import BudgetError, InputError, UnsupportedError, require_count
 from bornbench.core.fitted import Fitted, checked_params
 from bornbench.core.keys import branch, root_key
@@ -62,7 +63,7 @@ def fit(
     model = objective.model
     identity = Identity(objective, optimizer)
     before = _starting_run(objective, optimizer, identity, start, seed)
-    if isinstance(model, HasJobs):
+    if supports(model, HasJobs):
         model.continue_from(start.fitted.model if isinstance(start, Run) else None)
     with identity.observed():
         evaluator = objective.evaluator(optimizer.needs.deterministic)

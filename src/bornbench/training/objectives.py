@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias, TypeGuard
+from typing import Protocol, TypeAlias
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.core.bits import require_sample_size
+from bornbench.core.capabilities import supports
 from bornbench.core.distributions import Distribution, Samples, Table, draw, require_distribution
 from bornbench.core.errors import InputError, UnsupportedError, check, require_count
 from bornbench.core.fitted import checked_params, require_model
@@ -25,7 +26,7 @@ from bornbench.core.protocols import (
 from bornbench.core.values import Floats, Value
 from bornbench.losses.function import as_loss
 
-__all__ = ["Divergence", "Likelihood", "value_and_grad"]
+__all__ = ["Divergence", "Likelihood", "Objective", "value_and_grad"]
 
 # A population is run in parts whose tables hold no more probabilities than this together.
 _BATCH_ENTRIES = 2**24
@@ -42,6 +43,8 @@ class Evaluator(Protocol):
 
 
 class Objective(Protocol):
+    """What `fit` minimises. `Divergence` and `Likelihood` follow it."""
+
     @property
     def model(self) -> Model: ...
 
@@ -56,14 +59,14 @@ class Objective(Protocol):
     def evaluator(self, precise: bool) -> Evaluator: ...
 
 
+class _Evaluated(Protocol):
+    def evaluator(self, precise: bool) -> Evaluator: ...
+
+
 def require_objective(objective: object) -> None:
-    if not hasattr(objective, "evaluator"):
+    if not supports(objective, _Evaluated):
         kind = type(objective).__name__
         raise InputError(f"The objective must be a Divergence or a Likelihood, not {kind}.")
-
-
-def _has_likelihood(model: Model) -> TypeGuard[HasLikelihood]:
-    return hasattr(model, "likelihood")  # From Python 3.12, isinstance does not ask a property.
 
 
 def _require_match(model: Model, target: Distribution, batch: int | None) -> None:
@@ -122,7 +125,7 @@ class Likelihood(Value):
 
     def __attrs_post_init__(self) -> None:
         _require_match(self.model, self.target, self.batch)
-        if not (_has_likelihood(self.model) or self.model.exact):
+        if not (supports(self.model, HasLikelihood) or self.model.exact):
             raise UnsupportedError(
                 f"{type(self.model).__name__} gives only samples, so it has no likelihood. "
                 "Use Divergence with Sinkhorn or Mmd."
@@ -134,14 +137,14 @@ class Likelihood(Value):
 
     @property
     def has_value(self) -> bool:
-        return self.model.exact_likelihood if _has_likelihood(self.model) else True
+        return self.model.exact_likelihood if supports(self.model, HasLikelihood) else True
 
     def evaluator(self, precise: bool) -> Evaluator:
         return self._evaluator
 
     @functools.cached_property
     def _evaluator(self) -> Evaluator:
-        if _has_likelihood(self.model):
+        if supports(self.model, HasLikelihood):
             return _Scored(self.model, self.target, self.batch)
         return _witnessed(self.model, self.target, self.batch, _cross_entropy)
 
@@ -196,7 +199,7 @@ def _witnessed(
     batch: int | None,
     against: Callable[[Distribution], Compare],
 ) -> _Witnessed:
-    run_batch = model.run_batch if isinstance(model, HasBatch) else None
+    run_batch = model.run_batch if supports(model, HasBatch) else None
     if batch is None:
         compare = against(target)
         return _Witnessed(model, lambda _: compare, run_batch)

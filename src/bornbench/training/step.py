@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bornbench.core.capabilities import supports
 from bornbench.core.errors import ConvergenceError
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Cost, HasCost, Model
@@ -52,7 +53,7 @@ def diverged(what: str, step: int) -> ConvergenceError:
 
 def cost_of(model: Model, gradients: int, plain: int) -> Cost:
     """What so many evaluations with and without a gradient spend."""
-    if not isinstance(model, HasCost):
+    if not supports(model, HasCost):
         return Cost()
     pairs = zip(model.cost(True), model.cost(False), strict=True)
     return Cost(*(gradients * full + plain * bare for full, bare in pairs))

@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Iterable
-from typing import TypeAlias
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bornbench.core.capabilities import supports
 from bornbench.core.distributions import Samples, Table
 from bornbench.core.errors import (
     InputError,
@@ -24,13 +24,10 @@ from bornbench.core.protocols import Carry, Forward
 from bornbench.core.values import Floats, Ints, Value, floats, ints, seal
 from bornbench.models.boltzmann import marginal_weights
 from bornbench.models.boltzmann.exact import Exact
-from bornbench.models.boltzmann.gibbs import Gibbs
 from bornbench.models.boltzmann.layout import Layout
-from bornbench.models.boltzmann.sqa import Sqa
+from bornbench.models.boltzmann.sampler import BoltzmannSampler
 
 __all__ = ["Boltzmann"]
-
-Sampler: TypeAlias = Exact | Gibbs | Sqa
 
 MAX_UNITS = 2**16
 MAX_EDGES = 2**24
@@ -92,8 +89,10 @@ def _selection(train: str | Iterable[int]) -> str | Ints:
 
 
 def _require_sampler(name: str, value: object) -> None:
-    if not isinstance(value, Sampler):
-        raise InputError(f"{name} must be Exact(), Gibbs() or Sqa(), not {value!r}.")
+    if not supports(value, BoltzmannSampler):
+        raise InputError(
+            f"{name} must be a sampler, such as Exact(), Gibbs() or Sqa(), not {value!r}."
+        )
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -112,7 +111,7 @@ class Boltzmann(Value):
     n_visible: int = attrs.field(validator=check(require_count))
     n_hidden: int = attrs.field(validator=check(require_count, 0))
     edges: Ints = attrs.field(converter=_edge_rows)
-    sampler: Sampler = attrs.field(default=Exact(), validator=check(_require_sampler))
+    sampler: BoltzmannSampler = attrs.field(default=Exact(), validator=check(_require_sampler))
     train: str | Ints = attrs.field(default="all", converter=_selection)
     beta: float = attrs.field(default=1.0, validator=check(require_positive))
     fixed: Floats | None = attrs.field(default=None, converter=attrs.converters.optional(floats))

@@ -8,7 +8,8 @@ import numpy as np
 from bornbench.core.errors import InputError, require_choice, require_count, require_positive
 from bornbench.core.keys import branch, generator, root_key
 from bornbench.models.boltzmann.exact import Exact
-from bornbench.models.boltzmann.machine import Boltzmann, Sampler, require_size
+from bornbench.models.boltzmann.machine import Boltzmann, require_size
+from bornbench.models.boltzmann.sampler import BoltzmannSampler
 
 __all__ = ["prune", "rbm"]
 
@@ -18,7 +19,7 @@ _EXACT = Exact()
 def rbm(
     n_visible: int,
     n_hidden: int,
-    sampler: Sampler = _EXACT,
+    sampler: BoltzmannSampler = _EXACT,
     train: str = "all",
     *,
     weight_scale: float | None = None,

@@ -58,7 +58,7 @@ class Sqa:
     method: str = attrs.field(
         default="population",
         validator=check(require_choice, _STAGES),
-        metadata=added_field("plain"),
+        metadata=added_field(lambda _: "plain"),
     )
 
     exact: ClassVar[bool] = False

@@ -42,7 +42,7 @@ class Contraction(CircuitModel):
     exact_likelihood: ClassVar[bool] = True
 
     def __attrs_post_init__(self) -> None:
-        require_sample_size(self.shots, self.n_bits)
+        require_sample_size(self.shots, self.circuit.n_qubits)
         _ = self.network  # Refuse a circuit now, and not at its first use.
 
     @functools.cached_property
@@ -51,22 +51,29 @@ class Contraction(CircuitModel):
         return int(self.network.sites.bonds.max())
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
-        rows = self.sample(params, self.shots, key)
+        rows = self._draw(params, self.shots, key)
 
         def pullback(witness: Witness) -> Floats:
-            return self._score(params, rows, centred_weights(rows, witness))[1]
+            return self._sparse_score(params, rows, centred_weights(rows, witness))[1]
 
-        return Forward(rows, pullback)
+        forward = Forward(rows, pullback)
+        return self._dropping.after(forward, key) if self._dropping else forward
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        rows = self._draw(params, n, key)
+        return self._dropping.of_rows(rows, key) if self._dropping else rows
+
+    def _draw(self, params: Floats, n: int, key: Key) -> Samples:
+        """Rows of all the qubits."""
+        require_sample_size(n, width := int(self.circuit.n_qubits))
         sites, weights = self.network.sites, self.network.weights(self.circuit.angles(params))
         grams = np.zeros(sites.gram_start[-1])
         fill_grams(sites, weights, self.bond, grams)
-        bits = np.empty((n, self.n_bits), np.uint8)
+        bits = np.empty((n, width), np.uint8)
 
         def draw_part(start: int) -> None:
             part = bits[start : start + _PART]
-            shape = -(-len(part) // BLOCK), self.n_bits, BLOCK
+            shape = -(-len(part) // BLOCK), width, BLOCK
             uniforms = generator(branch(key, start)).random(shape)
             draw_rows(sites, weights, self.bond, grams, uniforms, part)
 
@@ -74,31 +81,31 @@ class Contraction(CircuitModel):
         return Samples.trusted(bits)
 
     def table(self, params: Floats) -> Table:
-        require_table_size(self.n_bits, "Use .log_prob or .sample.")
+        require_table_size(self.circuit.n_qubits, "Use .log_prob or .sample.")
         return self._state_vector.table(params)
 
     def log_prob(self, params: Floats, rows: Samples) -> Floats:
-        return self._score(params, rows, np.empty(0))[0]
+        return self.score(params, rows, None, None)[0]
 
     def likelihood(
         self, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
-        log_probs, gradient = self._score(params, data, data.weights)
-        seen = data.weights > 0
-        return -float(data.weights[seen] @ log_probs[seen]), -gradient, None
+        log_probs, gradient = self.score(params, data, data.weights, None)
+        return -data.mean(log_probs), -gradient, None
+
+    def score(
+        self, params: Floats, rows: Samples, shares: Floats | None, confusion: Floats | None
+    ) -> tuple[Floats, Floats]:
+        if confusion is None and self._dropping is None:
+            return self._sparse_score(params, rows, np.empty(0) if shares is None else shares)
+        network, angles = self.network, self.circuit.angles(params)
+        state = network.state(angles)
+        log_probs, slopes = state.log_prob(rows.bits, self.circuit.measured, confusion, shares)
+        gradient = network.angle_gradient(angles, network.weight_gradient(slopes))
+        return log_probs, self.circuit.param_gradient(gradient)
 
     def purities(self, params: Floats) -> Floats:
-        tensors = self.network.tensors(self.circuit.angles(params))
-        lefts = [np.ones((1, 1))]
-        for tensor in tensors[:-1]:
-            lefts.append((tensor.swapaxes(1, 2) @ lefts[-1] @ tensor).sum(axis=0))
-        purities, right = np.empty(self.n_bits), np.ones((1, 1))
-        for qubit, tensor in zip(self.network.sites.qubits[::-1], tensors[::-1], strict=True):
-            closed = tensor @ right
-            density = (lefts.pop() @ closed).reshape(2, -1) @ tensor.reshape(2, -1).T
-            purities[qubit] = (density**2).sum()
-            right = (closed @ tensor.swapaxes(1, 2)).sum(axis=0)
-        return purities
+        return self.network.state(self.circuit.angles(params)).purities()
 
     @functools.cached_property
     def network(self) -> Network:
@@ -108,8 +115,7 @@ class Contraction(CircuitModel):
     def _state_vector(self) -> StateVector:
         return StateVector(self.circuit)
 
-    def _score(self, params: Floats, rows: Samples, shares: Floats) -> tuple[Floats, Floats]:
-        """Each row's log-probability, and the gradient of their sum weighted by `shares`."""
+    def _sparse_score(self, params: Floats, rows: Samples, shares: Floats) -> tuple[Floats, Floats]:
         angles = self.circuit.angles(params)
         sites, weights = self.network.sites, self.network.weights(angles)
         log_probs = np.empty(len(rows))

@@ -20,6 +20,7 @@ from bornbench.core.circuits import Circuit, Fixed
 from bornbench.core.errors import TooLargeError, UnsupportedError, format_bytes
 from bornbench.core.values import Floats, Ints
 from bornbench.kernels.sparse_mps import Sites
+from bornbench.models.matrix_product.dense import DenseState
 from bornbench.models.matrix_product.site_order import depth_first_order, narrow_order
 
 MAX_BOND = 512
@@ -70,8 +71,7 @@ class Network(NamedTuple):
         gradient: Floats = totals[:-1].reshape(3, -1).sum(axis=0)[self.slots]
         return gradient
 
-    def tensors(self, angles: Floats) -> list[Floats]:
-        """For each site, the dense tensor indexed by measured bit, left bond and right bond."""
+    def state(self, angles: Floats) -> DenseState:
         weights, sites = self.weights(angles).reshape(-1, 2), self.sites
         tensors = []
         for site, (where, signs) in enumerate(self._dense_moves()):
@@ -79,10 +79,10 @@ class Network(NamedTuple):
             tensor = np.zeros((*sites.bonds[site : site + 2], 2))
             np.add.at(tensor, where, signs * local)
             tensors.append(tensor.transpose(2, 0, 1))
-        return tensors
+        return DenseState(tensors, sites.qubits)
 
     def weight_gradient(self, tensor_gradients: list[Floats]) -> Floats:
-        """The chain rule from `tensors` to the local weights, in which they are linear."""
+        """The chain rule from the dense tensors to the local weights, in which they are linear."""
         pairs = zip(tensor_gradients, self._dense_moves(), strict=True)
         parts = [(g.transpose(1, 2, 0)[where] * signs).sum(axis=0) for g, (where, signs) in pairs]
         return np.concatenate(parts, axis=None)

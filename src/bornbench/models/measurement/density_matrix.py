@@ -35,10 +35,10 @@ class DensityMatrix(CircuitModel):
     device: "Device | None" = None
 
     def __attrs_post_init__(self) -> None:
-        if self.n_bits > MAX_QUBITS:
+        if (n := int(self.circuit.n_qubits)) > MAX_QUBITS:
             raise TooLargeError(
-                f"A density matrix of {self.n_bits} qubits needs "
-                f"{format_bytes(16 << 2 * self.n_bits)}; the limit is {MAX_QUBITS} qubits. "
+                f"A density matrix of {n} qubits needs "
+                f"{format_bytes(16 << 2 * n)}; the limit is {MAX_QUBITS} qubits. "
                 "Use Shots with sampler=cirq.Simulator(noise=noise.to_cirq())."
             )
         if not isinstance(self.noise, GateNoise):
@@ -71,7 +71,8 @@ class DensityMatrix(CircuitModel):
     def _probabilities(self, angles: Floats) -> Floats:
         from bornbench.devices.gate_channels import noisy_probabilities
 
-        return noisy_probabilities(self._device, self.circuit, angles, self.noise)
+        weights = noisy_probabilities(self._device, self.circuit, angles, self.noise)
+        return self._dropping.of_weights(weights) if self._dropping else weights
 
     @functools.cached_property
     def _device(self) -> "Device":
@@ -80,6 +81,6 @@ class DensityMatrix(CircuitModel):
 
         if self.device is not None:
             return self.device
-        trap = IonTrapDevice(self.n_bits)
+        trap = IonTrapDevice(self.circuit.n_qubits)
         has_xx = any(gate.paulis == "XX" for gate in self.circuit.rotations)
         return trap if has_xx else AspenDevice(trap.chip)

@@ -2,18 +2,19 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeVar
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from bornbench.core.capabilities import supports
 from bornbench.core.circuits import Circuit, Rotation
 from bornbench.core.distributions import Distribution
 from bornbench.core.errors import InputError, TooLargeError
 from bornbench.core.fingerprint import init_fields
 from bornbench.core.keys import Key, branch
-from bornbench.core.protocols import Model
+from bornbench.core.protocols import HasBatch, Model
 from bornbench.core.values import Bits, Floats, seal
 from bornbench.kernels.measurement import draw_rows
 
@@ -21,7 +22,6 @@ MAX_SHIFTED = 5000
 _BATCH_ENTRIES = 2**20  # The probabilities that are held at once.
 
 
-@runtime_checkable
 class Engine(Model, Protocol):
     """A model that runs a circuit, and carries nothing from step to step."""
 
@@ -33,7 +33,7 @@ E = TypeVar("E", bound=Engine)
 
 
 def require_engine(name: str, value: object) -> None:
-    if not isinstance(value, Engine):
+    if not supports(value, Engine):
         raise InputError(
             f"{name} must be a Born machine, such as born_machine(circuit), "
             f"not {type(value).__name__}."
@@ -44,7 +44,9 @@ def require_device(device: Any, circuit: Circuit) -> None:
     """Refuse a circuit that the device, if there is one, cannot run."""
     if device is None:
         return
-    if not hasattr(device, "require_fit"):
+    from bornbench.devices.device import Device  # It loads Cirq.
+
+    if not isinstance(device, Device):
         kind = type(device).__name__
         raise InputError(f"device must be an AspenDevice or an IonTrapDevice, not {kind}.")
     device.require_fit(circuit)
@@ -55,14 +57,14 @@ def with_circuit(engine: E, circuit: Circuit) -> E:
     changes: dict[str, Any] = {
         name: circuit if isinstance(part, Circuit) else with_circuit(part, circuit)
         for name, part in init_fields(engine).items()
-        if isinstance(part, Circuit | Engine)
+        if isinstance(part, Circuit) or supports(part, Engine)
     }
     return attrs.evolve(engine, **changes)  # type: ignore[misc]
 
 
 def run_each(engine: Engine, population: Floats, key: Key) -> Sequence[Distribution]:
-    if hasattr(engine, "run_batch"):  # Checking a protocol costs as much as a small circuit.
-        return engine.run_batch(population, key)  # type: ignore[no-any-return]
+    if supports(engine, HasBatch):
+        return engine.run_batch(population, key)
     rows = enumerate(population)
     return [engine.run(params, None, branch(key, k), False).distribution for k, params in rows]
 
@@ -88,7 +90,7 @@ def by_angle(circuit: Circuit) -> Circuit:
         Rotation(gate.paulis, gate.qubits, next(count)) if isinstance(gate, Rotation) else gate
         for gate in circuit.gates
     )
-    return Circuit(circuit.n_qubits, gates, circuit.labels)
+    return attrs.evolve(circuit, gates=gates)
 
 
 def with_shifts(angles: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Measuring readout noise, and undoing it."""
 
+import attrs
 import numpy as np
 
 from bornbench.core.bits import require_sample_size
@@ -25,7 +26,7 @@ def calibration_circuit(circuit: Circuit) -> Circuit:
     """A circuit on the same qubits, which prepares all zeros at [0] and all ones at [pi]."""
     require_circuit("circuit", circuit)
     gates = (Rotation("Y", [qubit], 0) for qubit in range(circuit.n_qubits))
-    return Circuit(circuit.n_qubits, gates, circuit.labels)
+    return attrs.evolve(circuit, gates=gates)
 
 
 def estimate_readout(zeros: Samples, ones: Samples) -> ReadoutNoise:

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from bornbench.core.bits import require_sample_size
+from bornbench.core.capabilities import supports
 from bornbench.core.circuits import Circuit
 from bornbench.core.distributions import Samples
 from bornbench.core.errors import InputError, check, require_count
@@ -49,7 +50,7 @@ class Shots(CircuitModel):
     device: "Device | None" = None
 
     def __attrs_post_init__(self) -> None:
-        if isinstance(self.sampler, Engine) and self.sampler.circuit != self.circuit:
+        if supports(self.sampler, Engine) and self.sampler.circuit != self.circuit:
             raise InputError("The sampler is an engine for another circuit; build it on this one.")
         if self._engine is None and not isinstance(self.sampler, Remote | Detached):
             from bornbench.devices.cirq_samplers import require_free
@@ -87,7 +88,7 @@ class Shots(CircuitModel):
 
     def continue_from(self, earlier: Model | None) -> None:
         if isinstance(self.sampler, Remote):
-            self.sampler.continue_from(getattr(earlier, "sampler", None))
+            self.sampler.continue_from(earlier.sampler if isinstance(earlier, Shots) else None)
 
     def for_storage(self) -> "Shots":
         """This model without a sampler from Cirq or a vendor, which may hold a key."""
@@ -104,7 +105,7 @@ class Shots(CircuitModel):
     def _engine(self) -> Engine | None:
         if self.sampler is None:
             return born_machine(self._by_angle, max(self.shots, 2))
-        if isinstance(self.sampler, Engine):
+        if supports(self.sampler, Engine):
             return with_circuit(self.sampler, self._by_angle)
         return None
 
@@ -116,12 +117,15 @@ class Shots(CircuitModel):
 
     def _measure(self, angles: Floats, shots: int, key: Key, training: bool = True) -> Bits:
         """An array of circuits by shots by bits, from one batch."""
-        require_sample_size(len(angles) * shots, self.n_bits)
+        require_sample_size(len(angles) * shots, self.circuit.n_qubits)
         if self._engine is not None:
             return simulate_shots(self._engine, seal(angles), shots, key)
+        # Some vendors measure every qubit, whatever the program says.
+        whole = attrs.evolve(self._by_angle, measured=range(self.circuit.n_qubits))
         if isinstance(self.sampler, Remote | Detached):
-            return self.sampler.measure(self._by_angle, angles, shots, key, self._device, training)
-        from bornbench.devices.cirq_samplers import measure_locally, programs
+            rows = self.sampler.measure(whole, angles, shots, key, self._device, training)
+        else:
+            from bornbench.devices.cirq_samplers import measure_locally, programs
 
-        batch = programs(self._by_angle, angles, self._device)
-        return measure_locally(self.sampler, batch, shots, key)
+            rows = measure_locally(self.sampler, programs(whole, angles, self._device), shots, key)
+        return self._dropping.of_bits(rows, key) if self._dropping else rows

@@ -12,7 +12,8 @@ from bornbench.kernels.amplitude_lanes import WIDTH
 from bornbench.kernels.plane_rotations import advance, expectation, retreat
 from bornbench.kernels.threads import map_threads
 from bornbench.models.state_vector.cache_blocking import Sweep, sweeps
-from bornbench.models.state_vector.pauli_frame import real_turns, widened
+from bornbench.models.state_vector.pauli_frame import pauli_rotations
+from bornbench.models.state_vector.turns import real_turns, widened
 
 # A sweep is cut into at most so many parts for the threads, of at least so many blocks each.
 _PARTS, _PART_BLOCKS = 16, 8
@@ -69,7 +70,7 @@ class Plan(NamedTuple):
 
 
 def plan(circuit: Circuit) -> Plan:
-    turns, imaginary = real_turns(circuit)
+    turns, imaginary = real_turns(pauli_rotations(circuit))
     strings = 1 << int(circuit.n_qubits)
     entries = max(strings, WIDTH)
     return Plan(sweeps(turns, entries << imaginary), strings, entries, entries << imaginary)

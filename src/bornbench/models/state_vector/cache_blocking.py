@@ -12,7 +12,7 @@ from typing import NamedTuple
 from bornbench.core.values import Floats, Ints, floats, ints
 from bornbench.kernels.amplitude_lanes import WIDTH
 from bornbench.kernels.plane_rotations import TILE
-from bornbench.models.state_vector.pauli_frame import Turn
+from bornbench.models.state_vector.turns import Turn
 
 # A block of the state and one of its adjoint stay in a second-level cache.
 BLOCK = 2**15

@@ -29,9 +29,9 @@ class StateVector(CircuitModel):
     """
 
     def __attrs_post_init__(self) -> None:
-        if self.n_bits > MAX_QUBITS:
+        if (n := int(self.circuit.n_qubits)) > MAX_QUBITS:
             raise TooLargeError(
-                f"A state vector of {self.n_bits} qubits needs {format_bytes(8 << self.n_bits)}; "
+                f"A state vector of {n} qubits needs {format_bytes(8 << n)}; "
                 f"the limit is {MAX_QUBITS} qubits. Use Contraction for a shallow lattice circuit."
             )
 
@@ -48,14 +48,18 @@ class StateVector(CircuitModel):
             values = _checked("witness values", witness(table), len(weights))
             return self._plan.gradient(vector, state, values)
 
-        return Forward(table, pullback)
+        forward = Forward(table, pullback)
+        return self._dropping.after(forward, key) if self._dropping else forward
 
     def table(self, params: Floats) -> Table:
         vector = _checked("parameters", params, self.n_params)
-        return Table.trusted(self._plan.tables(vector[None])[0])
+        table = Table.trusted(self._plan.tables(vector[None])[0])
+        return self._dropping.of_table(table) if self._dropping else table
 
     def run_batch(self, population: Floats, key: Key) -> list[Table]:
         rows = _checked("parameters", population, len(population), self.n_params)
+        if self._dropping:  # The caller has made room only for tables of the measured qubits.
+            return list(map(self.table, rows))
         return list(map(Table.trusted, self._plan.tables(rows)))
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
@@ -65,7 +69,8 @@ class StateVector(CircuitModel):
 
     def purities(self, params: Floats) -> Floats:
         state, _ = self._plan.evolve(_checked("parameters", params, self.n_params))
-        return np.array([self._plan.purity(state, 1 << k) for k in reversed(range(self.n_bits))])
+        places = reversed(range(self.circuit.n_qubits))
+        return np.array([self._plan.purity(state, 1 << k) for k in places])
 
     @functools.cached_property
     def _plan(self) -> Plan:

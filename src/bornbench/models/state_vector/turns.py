@@ -1,0 +1,35 @@
+"""Pauli rotations laid out for the processor's registers, as turns of a real vector."""
+
+from typing import NamedTuple
+
+from bornbench.kernels.amplitude_lanes import WIDTH
+from bornbench.models.state_vector.pauli_frame import PauliRotation
+
+
+class Turn(NamedTuple):
+    """v[j] becomes cos(h) v[j] + sin(h) (-1)^|j & z| v[j ^ x], at h = scale * param + offset."""
+
+    x: int
+    z: int
+    param: int
+    scale: float
+    offset: float
+
+
+def real_turns(rotations: list[PauliRotation]) -> tuple[list[Turn], bool]:
+    """The turns in time order, and whether the state needs imaginary parts."""
+    imaginary = any(rotation.power % 2 == 0 for rotation in rotations)
+    turns = []
+    for x, z, power, param, scale, offset in rotations:
+        if imaginary:
+            x, z = widened(x), widened(z)
+        if power % 2 == 0:  # The generator -iP is imaginary, and i is XZ on the bit WIDTH.
+            x, z = x | WIDTH, z | WIDTH
+        half = -0.5 if power % 4 in (1, 2) else 0.5
+        turns.append(Turn(x, z, param, half * scale, half * offset))
+    return turns, imaginary
+
+
+def widened(mask: int) -> int:
+    """A mask over a complex state, in which the bit WIDTH tells imaginary parts from real ones."""
+    return mask + (mask & -WIDTH)
