@@ -34,9 +34,11 @@ SECTIONS = {
 OTHERS = {
     "ASPEN_GATES": "The `GateNoise` of the [preset](noise.md).",
     "ASPEN_READOUT": "The `ReadoutNoise` of the [preset](noise.md).",
+    "NAMED": "The built-in contenders, by [their names](benchmark.md#contenders).",
     "Key": "An integer that seeds one use of randomness inside a model, loss or optimiser.",
     "Witness": "A function that gives one value for each atom of a `Table` or of `Samples`.",
     "protocols": "The module of all protocols, with the capabilities that `supports` asks about.",
+    "tasks": "The [tasks](benchmark.md#tasks), which are listed below.",
     "Distribution": "A `Table` or `Samples`.",
 }
 
@@ -56,16 +58,18 @@ def arguments(thing):
     return f"({', '.join(parts)})"
 
 
-def entry(name):
+def entry(name, owner=bb, prefix=""):
     if name in OTHERS:
         return f"### `{name}`\n\n{OTHERS[name]}\n"
-    thing = getattr(bb, name)
+    thing = getattr(owner, name)
+    if isinstance(thing, bb.Metric):
+        return f"### `{prefix}{name}`\n\nThe [metric](benchmark.md#metrics) of that name.\n"
     built_by_users = not inspect.isclass(thing) or (
         {"__init__", "__new__"} & vars(thing).keys() and not vars(thing).get("_is_protocol")
     )
     call = f"`{name}{arguments(thing)}`\n\n" if built_by_users else ""
     prose = re.split(r"\n\n>>>", inspect.cleandoc(thing.__doc__))[0]
-    return f"### `{name}`\n\n{call}{prose}\n"
+    return f"### `{prefix}{name}`\n\n{call}{prose}\n"
 
 
 def reference():
@@ -80,6 +84,9 @@ def reference():
     ]
     for package, title in SECTIONS.items():
         parts += [f"## {title}\n", *map(entry, sorted(names[package], key=str.lower))]
+    for space in ("tasks", "contenders", "metrics"):
+        owner = getattr(bb, space)
+        parts += [f"## bb.{space}\n", *(entry(k, owner, f"{space}.") for k in dir(owner))]
     return "\n".join(parts)
 
 

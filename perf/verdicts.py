@@ -1,82 +1,71 @@
 """The figures of docs/compare.md and docs/who-wins.md: python -m perf.verdicts PART."""
 
+import collections
 import itertools
 import sys
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 import bornbench as bb
-from bornbench.benchmarks.intervals import paired_interval
+from bornbench.contenders import Born, Tuned
 
 
 class Reseeded:
     """The same law with other draws, so that a model can meet itself."""
 
-    def __init__(self, model):
-        self.model = model
+    def __init__(self, model, name=""):
+        self.model, self.shift = model, 1 + sum(name.encode())
 
     def sample(self, n, seed):
-        return self.model.sample(n, seed=seed + 1)
+        return self.model.sample(n, seed=seed + self.shift)
 
 
 def twin(data, seed):
     return Reseeded(bb.gaussian_copula(data, seed))
 
 
+def resampled(data, seed, copy):
+    """A tree on a bootstrap sample of its own."""
+    return bb.chow_liu(data.sample(len(data), seed=seed + copy))
+
+
 def calibration(trials=200):
-    """Each trial takes 1,000 consecutive days of two pairs, so that data and seeds both vary."""
-    returns = bb.log_returns(bb.fx_prices(["EURUSD", "GBPUSD"]))
-    counts = pd.Series(0, ["twin", "independent-series"])
+    """How often a winner is named. Each trial takes 1,000 consecutive days of two pairs."""
+    returns, counts = bb.log_returns(bb.fx_prices(["EURUSD", "GBPUSD"])), collections.Counter()
+    copies = {f"copy {k}": partial(resampled, copy=k) for k in (0, 1)}
+    samplers = {k: lambda data, seed, k=k: Reseeded(copies[k](data, seed), k) for k in copies}
     for seed, first in enumerate(np.linspace(0, len(returns) - 1000, trials, dtype=int)):
         days, models = returns[first : first + 1000], ["gaussian-copula", "independent-series"]
         results = bb.compare(days, {"twin": twin}, models=models, trees=30, seed=seed, workers=1)
-        for rival in counts.index:
-            pair = results.periods["model"].isin(["gaussian-copula", rival])
-            counts[rival] += bb.verdict(results.periods[pair]).winner is not None
+        for rival in "twin", "independent-series":
+            pair = results[results["model"].isin(["gaussian-copula", rival])]
+            counts[f"forest, copula against {rival}"] += bb.verdict(pair).winner is not None
+        rows = bb.fit_code(days, 3, "tails").encode(days)
+        for name, task, field, scores in (
+            ("random", bb.tasks.returns(days, 3), copies, ["log_likelihood", "var_error"]),
+            ("date", bb.tasks.returns(days, 3, split="date"), copies, ["log_likelihood", "ks"]),
+            ("samples", bb.tasks.bits(rows), samplers, [None]),
+            ("law", bb.tasks.cardinality(6, 2, 100), copies, ["kl", "valid_share"]),
+        ):
+            results = bb.benchmark(task, field, trials=1, seed=seed, workers=1)
+            for score in scores:
+                counts[f"{name}, {score}"] += results.verdict(score).winner is not None
     yield {"trials": trials, **counts}
-
-
-def most_likely(data, seed, layers, graphs):
-    """The best fit to the training rows, over the graphs and two starts each of two kinds."""
-    runs = []
-    for graph, attempt in itertools.product(graphs, (2 * seed, 2 * seed + 1)):
-        circuit = bb.lattice_ansatz(graph, layers)
-        model = bb.born_machine(circuit)
-        # With the marginals in the first layer instead, CZ would hide each bit in a parity.
-        coins = np.random.default_rng(attempt).normal(0, 0.1, circuit.n_params)
-        coins[-data.n_bits :] += 2 * np.arcsin(data.bits.mean(axis=0).clip(0.01, 0.99) ** 0.5)
-        mmd = bb.Divergence(model, data, bb.Mmd(), None if model.exact else 250)
-        for start in (coins, bb.fit(mmd, bb.Adam(0.1), 100, seed=attempt).fitted.params):
-            runs.append(bb.fit(bb.Likelihood(model, data), bb.Adam(), 200, start=start))
-    return min(runs, key=lambda run: run.losses[-1]).fitted
-
-
-def chip_and_placed(data):
-    chip = bb.aspen(data.n_bits)
-    return chip, bb.place_bits(chip, data)
 
 
 def placement():
     """Held-out nats a row over five splits, in the chip's order and placed."""
     returns = bb.log_returns(bb.fx_prices())
-    for bits, layers in ((3, 2), (3, 3), (7, 2)):
-        for bins, gray in (("tails", True), ("uniform", False)):
-            scores = np.zeros((5, 2))
-            for seed in range(5):
-                training, held_out = bb.split(returns, seed=seed)
-                code = bb.fit_code(training, bits, bins, gray)
-                data = code.encode(training)
-                fits = (most_likely(data, seed, layers, [graph]) for graph in chip_and_placed(data))
-                scores[seed] = [fitted.log_prob(code.encode(held_out)).mean() for fitted in fits]
-            low, high = paired_interval(scores[:, 1] - scores[:, 0], overlap=1 / 3)
-            means = dict(zip(("chip", "placed"), scores.mean(axis=0), strict=True))
-            yield {"qubits": 4 * bits, "layers": layers, "bins": bins, **means, "gain": (low, high)}
-
-
-def tuned_born(data, seed, layers):
-    return most_likely(data, seed, layers, chip_and_placed(data))
+    for (bits, layers), code in itertools.product(
+        ((3, 2), (3, 3), (7, 2)), ("tails-gray", "uniform")
+    ):
+        born = {k: Born(k, loss=None, layers=layers) for k in ("lattice", "placed")}
+        field = {k: Tuned(one, {"warm": [False, True]}) for k, one in born.items()}
+        results = bb.benchmark(bb.tasks.returns(returns, bits, code), field, trials=4)
+        gain = results.verdict().leads("placed").iloc[0][["low", "high"]].tolist()
+        means = results.table.set_index("model")["log_likelihood"]
+        yield {"qubits": 4 * bits, "layers": layers, "code": code, **means, "gain": gain}
 
 
 def sizes():
@@ -86,15 +75,13 @@ def sizes():
         rivals = ["rbm-matched", "chow-liu", *["autoregressive"] * (2 * layers > series * bits)]
         for code in ("uniform", "tails-gray"):
             options = {"bits": bits, "layers": layers, "code": code}
-            tuned = {"born-tuned": partial(tuned_born, layers=layers)}
+            tuned = {"born-tuned": Tuned(Born("placed", loss=None, layers=layers), trials=8)}
             models = ["born", *rivals]
             results = bb.compare(returns.iloc[:, :series], tuned, models=models, **options)
             errors = results.set_index("model")["error"]
             born, rival = errors[["born", *tuned]].idxmax(), errors[rivals].idxmax()
-            pairs = bb.verdict(results).pairs
-            pair = pairs[pairs[["model", "against"]].isin([born, rival]).all(axis=1)].iloc[0]
-            ends = (1 if pair["model"] == born else -1) * pair[["low", "high"]]
-            yield {"series": series, **options, **errors, "lead": sorted(ends)}
+            lead = bb.verdict(results).leads(born).set_index("against").loc[rival, ["low", "high"]]
+            yield {"series": series, **options, **errors, "lead": lead.tolist()}
 
 
 if __name__ == "__main__":

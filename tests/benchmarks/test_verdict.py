@@ -114,4 +114,28 @@ def test_errors_and_costs_are_won_by_the_lowest(score):
     results[score] = results["error"]
     assert bb.verdict(results, score).winner == "low"
     assert bb.verdict(results, score, higher_is_better=True).winner == "high"
-    assert bb.verdict(results).winner == "high"
+
+
+@pytest.mark.parametrize("score", ["mmd", "KL", "tv", "nll"])
+def test_a_distance_is_won_by_the_lowest_and_the_sentence_says_so(score):
+    results = table(near=[0.05, 0.06, 0.04], far=[0.5, 0.51, 0.52]).rename(columns={"error": score})
+    assert "near wins" in str(bb.verdict(results, score))
+    assert "lowest is best" in str(bb.verdict(results, score))
+
+
+def test_an_unknown_score_needs_its_direction():
+    results = table(a=[1, 1.1], b=[5, 5.11]).rename(columns={"error": "fun"})
+    with pytest.raises(bb.InputError, match="higher_is_better"):
+        bb.verdict(results, "fun")
+    assert bb.verdict(results, "fun", higher_is_better=True).winner == "b"
+
+
+def test_the_error_nearest_to_a_half_wins():
+    judged = bb.verdict(table(over=[0.88, 0.87, 0.89], right=[0.5, 0.49, 0.505]))
+    assert judged.winner == "right"
+    assert "nearest to 0.5 is best" in str(judged)
+
+
+def test_the_evidence_is_on_the_pair_that_is_named():
+    judged = bb.verdict(table(top=[0.49, 0.491], next=[0.34, 0.3411], wild=[0.1, 0.45]))
+    assert "undecided between top and wild: top leads wild by 0.215" in str(judged)

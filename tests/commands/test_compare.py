@@ -113,6 +113,45 @@ def test_any_width(series, bits):
     assert results["error"].between(0, 1).all()
 
 
+def test_a_copy_or_a_part_of_the_results_has_its_verdict(returns):
+    results = bb.compare(returns, models=["rbm", "chow-liu", "independent-bits"], **QUICK)
+    assert bb.verdict(results.copy()) == bb.verdict(results)
+    assert len(bb.verdict(results[results["model"] != "rbm"]).pairs) == 1
+
+
+@pytest.mark.parametrize("split", ["random", "date"])
+def test_columns_of_bits_stay_bits_and_one_may_be_constant(split):
+    rows = np.random.default_rng(0).integers(2, size=(200, 12)) * (np.arange(12) > 0)
+    results = bb.compare(rows, models=["born", "chow-liu"], split=split, **QUICK)
+    assert results["parameters"].tolist() == [24, 23, 0]
+    assert set(bb.verdict(results).pairs["score"]) == {"log_likelihood"}
+
+
+def test_copulas_are_not_refused_for_bits_that_they_never_use():
+    wide = np.random.default_rng(0).normal(size=(200, 100))
+    results = bb.compare(wide, models=["gaussian-copula", "independent-series"], **QUICK)
+    assert results["parameters"].tolist() == [4950, 0, 0]
+    with pytest.raises(bb.TooLargeError, match=r"born cannot learn.*limit is 256"):
+        bb.compare(wide, models="born", **QUICK)
+
+
+def test_copies_with_added_noise_are_flagged(returns):
+    def blurred(data, seed):
+        noise = np.random.default_rng(seed).normal(0, 1e-6, (len(data), 2))
+        return Sampler(lambda n, seed: (data.returns + noise).sample(n, random_state=seed))
+
+    models = ["student-t-copula", "independent-series"]
+    for split in "random", "date":
+        results = bb.compare(returns, {"blurred": blurred}, models=models, split=split, **QUICK)
+        assert bb.verdict(results).flagged == ("blurred",)
+
+
+def test_a_failure_keeps_the_other_models_results(returns):
+    with pytest.raises(bb.StudyError, match="ZeroDivisionError") as caught:
+        bb.compare(returns, {"broken": lambda data, seed: 1 / 0}, models="chow-liu", **QUICK)
+    assert caught.value.results["model"].tolist() == ["chow-liu", "data"]
+
+
 def test_workers_and_a_store_change_no_number(returns, tmp_path):
     mine = {"tree": lambda data, seed: bb.chow_liu(data)}
     alone = bb.compare(returns[:300], mine, models=(), **QUICK)
@@ -131,7 +170,7 @@ def test_workers_and_a_store_change_no_number(returns, tmp_path):
         ({"code": "grey"}, "code must be one of"),
         ({"series": "gold"}, "series must be one of"),
         ({"runs": 0}, "runs must be"),
-        ({"bits": 200}, "limit is 256"),
+        ({"bits": 200}, "at most 20 bits"),
         ({"bits": 20, "layers": 30}, "bond"),
         ({"held_out": 0.001}, "Too few rows"),
         ({"contenders": [replay]}, "dictionary"),

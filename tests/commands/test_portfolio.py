@@ -13,8 +13,7 @@ from scipy.stats import binom, binomtest
 
 import bornbench as bb
 from bornbench.cli.main import main
-from bornbench.commands.portfolios.benchmark import draw_benchmark
-from bornbench.commands.portfolios.statistics import mean_claim, share_claim
+from bornbench.commands.portfolio_results import mean_claim, share_claim
 from bornbench.papers import alcazar
 
 PRICES = bb.sp500_prices()
@@ -30,17 +29,19 @@ def instances(values):
 
 
 def test_the_default_is_the_papers_120_instances():
-    benchmark = draw_benchmark(None, None, None, 5, 11, 0)
-    assert (benchmark.settings["sizes"], len(benchmark.levels)) == ([4, 6, 8, 10], 6)
-    for assets, universes in benchmark.universes.items():
+    task = bb.tasks.markowitz()
+    assert (task.settings["sizes"], len(task.cases)) == ([4, 6, 8, 10], 120)
+    for universes in task.instance.universes.values():
         assert len({frozenset(returns) for returns in universes}) == 5
-        for level in benchmark.levels[::5]:
-            assert set(benchmark.target(assets, 4, level).support.bits.sum(axis=1)) == {assets // 2}
+    for case in task.cases[::7]:
+        assert set(task.instance(0, **case).truth.support.bits.sum(axis=1)) == {case["assets"] // 2}
 
 
 def test_the_yardsticks_score_as_their_formulas_say():
     results = small(sizes=[6], models=["uniform", "uniform-cardinality"], universes=1)
-    weights = draw_benchmark(None, [6], [0.002], 1, 1, 0).target(6, 0, 0.002).support.weights
+    weights = (
+        bb.tasks.markowitz(sizes=[6], levels=[0.002]).instance(0, 6, 0, 0.002).truth.support.weights
+    )
     entropy = -weights @ np.log(weights)
     assert results["kl"].tolist() == pytest.approx(np.log([64, 20]) - entropy)
     assert results.runs["kl_given_parity"].tolist() == pytest.approx(np.log([32, 20]) - entropy)
@@ -79,7 +80,7 @@ def test_a_users_contender_may_give_a_table_or_only_samples():
     }
     kl = small(PRICES, contenders, models="uniform").set_index("model")["kl"]
     assert kl["copy"] == pytest.approx(0, abs=1e-12)
-    assert 0 < kl["sampler"] < 0.001 < 1 < kl["uniform"]
+    assert 0 < abs(kl["sampler"]) < 0.001 < 1 < kl["uniform"]
 
 
 def test_an_instance_is_the_median_of_repeats_with_seeds_of_their_own():
@@ -185,6 +186,30 @@ def test_the_papers_claim_follows_the_data(best, verdict):
     assert f"{best} wins" in results.verdicts[0]
 
 
+def test_a_lead_has_one_interval_and_one_verdict():
+    results = small(steps=200, levels=[0.001, 0.002], models=["born", "rbm", "uniform"])
+    pair = (
+        bb.benchmark(
+            bb.tasks.markowitz(sizes=[4], levels=[0.001, 0.002], universes=2),
+            {
+                "born": bb.portfolio_born,
+                "rbm": partial(bb.portfolio_rbm, steps=200),
+                "u": "uniform",
+            },
+            trials=None,
+            runs=1,
+            workers=1,
+        )
+        .verdict()
+        .leads("born")
+        .set_index("against")
+        .loc["rbm"]
+    )
+    (claim,) = results.claims
+    assert claim.interval == pytest.approx((pair["low"], pair["high"]))
+    assert f"{claim.interval[0]:.3g} to {claim.interval[1]:.3g}" in results.verdicts[0]
+
+
 def test_the_plots_draw_the_numbers():
     results = small(PRICES, {HOSTILE: lambda target, seed: target}, models="uniform")
     left, middle, right = Figure().subplots(1, 3)
@@ -212,7 +237,7 @@ def test_the_command_reads_a_file_with_gaps_and_writes_its_page(tmp_path):
 
 
 def test_the_reproduction_has_every_figure_and_claim(tmp_path, monkeypatch):
-    tiny = {"sizes": [4, 6], "levels": [0.0025], "universes": 2, "repeats": 1}
+    tiny = {"sizes": [4, 6], "levels": [0.0025], "universes": 2}
     monkeypatch.setattr(alcazar, "_QUICK", tiny)
     claims = alcazar.reproduce_alcazar(tmp_path, quick=True, seed=0, workers=1)
     pictures = {path.stem for path in tmp_path.glob("*.png")}

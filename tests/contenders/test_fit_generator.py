@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 import bornbench as bb
-from bornbench.contenders.catalogue import MODELS
 from bornbench.models.copulas.marginals import smoothed
 
 
@@ -60,7 +59,7 @@ def test_without_whitening_the_circuit_itself_learns_the_ranks(returns):
     assert (decoded.corr("spearman") - returns.corr("spearman")).abs().max(axis=None) < 0.07
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["born", *bb.contenders.NAMED])
 def test_every_model_is_stored_and_repeats_its_draws(model, returns, tmp_path):
     generator = bb.fit_generator(returns.iloc[:200, :2], model, bits=1)
     bb.save(generator, tmp_path / "model.born")

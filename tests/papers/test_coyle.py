@@ -8,8 +8,8 @@ from click.testing import CliRunner
 import bornbench as bb
 from bornbench.benchmarks import html_page as page
 from bornbench.cli.main import main
-from bornbench.papers.coyle import plan, run, trials
-from bornbench.papers.coyle.claims import claims_of, largest, smallest
+from bornbench.papers.coyle import claims, plan, run, trials
+from bornbench.papers.coyle.claims import largest, smallest
 
 FIGURES = ["3", "5", "7", "9", "10", "11", "12", "13", "14", "A1", "A2", "B1", "B2", "B3"]
 TINY = plan.Effort(runs=2, steps=3, checkpoints=1, checkpoint_trees=4, trees=4, pilots=1)
@@ -32,9 +32,9 @@ def test_the_command_draws_every_figure_and_judges_every_claim(tmp_path, monkeyp
     for ax in (ax for figure in drawn for ax in figure.axes):
         assert ax.has_data()
         assert not ax.axison or (ax.get_xlabel() and ax.get_ylabel())
-    claims = pd.read_csv(out / "claims.csv")
-    assert list(claims["verdict"]) == [row["verdict"] for row in printed["results"]]
-    assert ((claims["low"] <= claims["figure"]) & (claims["figure"] <= claims["high"])).all()
+    told = pd.read_csv(out / "claims.csv")
+    assert list(told["verdict"]) == [row["verdict"] for row in printed["results"]]
+    assert ((told["low"] <= told["figure"]) & (told["figure"] <= told["high"])).all()
 
     runs, pilots = pd.read_csv(out / "runs.csv"), pd.read_csv(out / "pilots.csv")
     rivals = runs[runs["model"].isin([str(plan.BORN), str(plan.RBM)])]
@@ -48,13 +48,18 @@ def test_the_command_draws_every_figure_and_judges_every_claim(tmp_path, monkeyp
 @pytest.mark.parametrize("model", [plan.BORN, plan.RBM])
 def test_a_trial_learns(model):
     effort = plan.Effort(runs=1, steps=80, checkpoints=2, checkpoint_trees=8, trees=8, pilots=0)
-    row = trials.Trials(bb.log_returns(bb.fx_prices()), effort, 0).run(plan.P22, model, 2.0, 0)
-    assert list(row["curve"]["step"]) == [0, 20, 80]
-    assert row["initial_error"] < 0.2 < 0.28 < row["error"] < 0.45
+    task = trials.task_of(bb.log_returns(bb.fx_prices()), plan.P22, effort)
+    results = bb.benchmark(
+        task, {"one": trials.contender_of(model, effort, 2.0)}, trials=None, runs=1
+    )
+    assert list(results.tables["curve"]["step"]) == [0, 20, 80]
+    assert results.runs["initial_error"][0] < 0.2 < 0.28 < results.runs["error"][0] < 0.45
 
 
-def curve_to(error):
-    return pd.DataFrame({"step": [0, 10], "forest_error": [0, error]})
+def claims_of(runs):
+    """Each curve rises from 0 to its run's error."""
+    ends = runs.assign(step=10, forest_error=runs["error"])
+    return claims.claims_of(runs, pd.concat([ends.assign(step=0, forest_error=0), ends]))
 
 
 def as_the_paper_says():
@@ -65,7 +70,7 @@ def as_the_paper_says():
             error += 0.01 * problem.n - 0.1 * (model.method != "Sinkhorn")
         if problem == plan.LARGEST:
             error = 0.2 if isinstance(model, plan.Born) else 0.25 + 0.1 * (model.train == "all")
-        measures = {"error": error, "qq_gap": -error, "curve": curve_to(error), "circuits": 100}
+        measures = {"error": error, "qq_gap": -error, "circuits": 100}
         entangled = {"final_entanglement": 0.04 * problem.n - 0.15}
         for number in range(5):
             keys = {"problem": str(problem), "model": str(model), "run": number}
@@ -82,13 +87,12 @@ def test_each_claim_can_hold_and_can_fail():
     for seed in range(12):
         shifts = np.random.default_rng(seed).normal(size=(len(runs) // 5, 3)).repeat(5, axis=0)
         runs[measures] = shifts
-        runs["curve"] = list(map(curve_to, runs["error"]))
         failed |= {c.statement for c in claims_of(runs) if c.verdict == "does not hold"}
     assert len(failed) == len(claims_of(runs))
 
 
 def test_optimisers_are_compared_at_equal_numbers_of_circuits():
-    runs = as_the_paper_says().assign(curve=lambda table: [curve_to(0.4)] * len(table))
+    runs = as_the_paper_says().assign(error=0.4)
     runs.loc[runs["model"] == str(plan.GENETIC), "circuits"] = 200
     (claim,) = (claim for claim in claims_of(runs) if "genetic" in claim.statement)
     assert claim.figure == pytest.approx(0.2 - 0.1)

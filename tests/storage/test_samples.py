@@ -12,7 +12,7 @@ from bornbench.storage.files import VERSION
 from bornbench.storage.registry import UNLISTED, by_name
 
 SAMPLES = sorted((Path(__file__).parent / "samples").glob("*.bb"))
-HOLD_FUNCTIONS = {"Comparison", "Forward"}
+HOLD_FUNCTIONS = {"Comparison", "Contender", "Forward", "Metric", "Task"}
 
 
 def found(pattern):
@@ -76,3 +76,18 @@ def test_version_2_keeps_its_market_and_its_annealer():
     ((objective, optimizer, run),) = second["runs"]
     assert objective.model.sampler.method == "population"
     assert bb.fit(objective, optimizer, 3, start=run).steps == 3
+
+
+def test_stored_results_keep_their_verdicts_and_models(first):
+    stored = bb.load(Path(__file__).parent / "samples" / "benchmark.bb")
+    results = stored["results"]
+    assert results.verdict().winner == "autoregressive"
+    assert results.fitted("autoregressive", run=1).n_bits == stored["instance"].training.n_bits
+    assert stored["circuit"].measured == (2, 0)
+    views = [
+        part for value in first.values() for part in (value if type(value) is list else [value])
+    ]
+    (standings,) = (view for view in views if isinstance(view, bb.Standings))
+    (portfolios,) = (view for view in views if isinstance(view, bb.PortfolioResults))
+    assert len(bb.verdict(standings).pairs)
+    assert portfolios.verdicts

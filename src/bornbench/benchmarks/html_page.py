@@ -77,6 +77,12 @@ def beside(out: PathLike, name: str) -> Path:
     return page.with_name(name if page.stem == "index" else f"{page.stem}-{name}")
 
 
+def page_files(out: PathLike, tables: Iterable[str], pictures: Iterable[str] = ()) -> list[Path]:
+    """The page and the files that it may write, given their stems."""
+    names = [*(f"{stem}.csv" for stem in tables), *(f"{stem}.png" for stem in pictures)]
+    return [page_in(out), *(beside(out, name) for name in names)]
+
+
 def write_page(
     out: PathLike,
     title: str,
@@ -145,6 +151,8 @@ def _png(figure: "Figure") -> bytes:
 
 
 def _shown(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "; ".join(f"{name}: {_shown(part)}" for name, part in value.items())
     if isinstance(value, list | tuple | range):
         return ", ".join(map(_shown, value))
     if value is None or value is pd.NA:

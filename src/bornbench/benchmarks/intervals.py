@@ -23,7 +23,7 @@ def paired_interval(
 
     grid = np.reshape(differences, (len(differences), -1))
     runs, periods = grid.shape
-    if runs < 2:
+    if runs < 2 or not np.isfinite(grid).all():
         return -math.inf, math.inf
     of_runs = grid.mean(axis=1).var(ddof=1) / runs
     variance, degrees = of_runs * (1 + overlap * runs), runs - 1.0

@@ -1,33 +1,44 @@
 """Who won, and whether the data can tell."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 import attrs
 import numpy as np
 import pandas as pd
 
 from bornbench.benchmarks.intervals import paired_interval
+from bornbench.core.capabilities import supports
 from bornbench.core.errors import InputError, require_share
-from bornbench.core.values import Value
+from bornbench.core.values import Value, floats
+from bornbench.metrics.metric import Best, shortfall
+from bornbench.metrics.replays import replayers
 
 __all__ = ["Verdict", "verdict"]
 
 REFERENCE = "data"  # Real rows against real rows: a yardstick, and no contender.
-FLAG_COLUMNS = ["copied", "copied_by_chance", "rows", "parameters"]
-RISK_COLUMNS = ["ks", "spearman_error", "joint_tail_error", "var_error", "es_error"]
-_LOWER_IS_BETTER = {*RISK_COLUMNS, "kl", "loss", "seconds", "shots", "parameters", "copied"}
-_PAIR_COLUMNS = ["model", "against", "difference", "low", "high", "verdict"]
-_FEWEST_REPLAYED_ROWS = 10
+_LOWEST = (
+    "kl loss nll mmd tv tvd total_variation sinkhorn wasserstein parity_error ks spearman_error "
+)
+_LOWEST += "joint_tail_error var_error es_error seconds shots parameters copied"
+_HIGHEST = "log_likelihood valid_share qbas exploration fidelity rate coverage"
+_KNOWN: dict[str, Best] = {
+    **dict.fromkeys(_LOWEST.split(), "lowest"),
+    **dict.fromkeys(_HIGHEST.split(), "highest"),
+    **dict.fromkeys(("error", "error_on_bits", "forest_error", "bayes_error"), 0.5),
+}
+_PAIR_COLUMNS = ["model", "against", "difference", "low", "high", "verdict", "score"]
 _PAIRS_TOLD = 10  # More would drown the sentence, and are all in the table of pairs.
+_ROUNDING = 1e-9  # Runs without noise can differ by this much, and be the same model.
 
 
 @attrs.frozen(eq=False, repr=False)
 class Verdict(Value):
     """The model that beats every other, or None, and the reasons. `str` gives the sentence.
 
-    In `pairs`, `model` leads `against` by `difference`, and the verdict is "better" or "undecided".
-    `flagged` names the models that replay their training rows; they take no part.
+    In `pairs`, `model` leads `against` by `difference` in `score`, and the verdict is "better" or
+    "undecided". `flagged` names the models that replay their training rows; they take no part.
     """
 
     winner: str | None
@@ -38,129 +49,217 @@ class Verdict(Value):
     def __str__(self) -> str:
         return self.sentence
 
+    def leads(self, model: str) -> pd.DataFrame:
+        """The pairs that hold `model`, each turned so that the difference is its own lead."""
+        ahead, behind = (self.pairs[self.pairs[side] == model] for side in ("model", "against"))
+        turned = behind.rename(
+            columns={"model": "against", "against": "model", "low": "high", "high": "low"}
+        )
+        turned[["difference", "low", "high"]] *= -1
+        return pd.concat([ahead, turned.replace({"verdict": {"better": "worse"}})]).sort_index()
+
+
+class _Decides(Protocol):
+    def verdict(self, metric: str | None, **options: Any) -> Verdict: ...
+
 
 def verdict(
-    results: pd.DataFrame,
-    score: str = "error",
+    results: pd.DataFrame | _Decides,
+    score: str | None = None,
     *,
     higher_is_better: bool | None = None,
     level: float = 0.95,
 ) -> Verdict:
     """Compare all pairs of models, with intervals that hold together at `level` (Bonferroni).
 
-    `results` is what `compare` returns, or a table with the columns `model`, `run` or `seed`, and
-    `score`. A column `period` lets the intervals count the noise of the data, and a column `code`
-    gives a verdict for each code. By default a higher score is better, except for the risk errors
-    and costs of `compare`, `kl` and `loss`.
+    `results` is what `benchmark` or `compare` returns, or a table with the columns `model`, `run`
+    or `seed`, and `score`, by default `error`. A column `period` lets the intervals count the noise
+    of the data, and a column `code` gives a verdict for each code. The usual scores are known by
+    their names. Any other needs `higher_is_better`.
 
     >>> table = pd.DataFrame({"model": [*"aaabbb"], "run": [0, 1, 2] * 2})
-    >>> verdict(table.assign(error=[0.49, 0.48, 0.50, 0.30, 0.31, 0.30])).winner
-    'a'
+    >>> verdict(table.assign(mmd=[0.49, 0.48, 0.50, 0.30, 0.31, 0.30]), "mmd").winner
+    'b'
+    """
+    if supports(results, _Decides):
+        return results.verdict(score, higher_is_better=higher_is_better, level=level)
+    if not isinstance(results, pd.DataFrame):
+        raise InputError(f"results must be a DataFrame, not {type(results).__name__}.")
+    table = results if "run" in results else results.rename(columns={"seed": "run"})
+    return decide([table], [[score or "error"]], {}, higher_is_better, level)
+
+
+def decide(
+    tables: Sequence[pd.DataFrame],
+    judges: Sequence[Sequence[str]],
+    bests: Mapping[str, Best],
+    higher_is_better: bool | None = None,
+    level: float = 0.95,
+    contests: Sequence[str] = ("code",),
+) -> Verdict:
+    """The first group of `judges` that all models have decides, each from its first table.
+
+    The last table has a row for every model and run. A model beats another if some judge of the
+    group says so, and none says the opposite.
     """
     require_share("level", level)
-    table = _scores(results, score)
-    if higher_is_better is None:
-        higher_is_better = score not in _LOWER_IS_BETTER
-    groups = dict(list(table.groupby("code", sort=False))) if "code" in table else {None: table}
-    flagged = {code: _replayers(rows) for code, rows in groups.items()}
-    entered = {code: rows[~rows["model"].isin(flagged[code])] for code, rows in groups.items()}
+    by = [name for name in contests if name in tables[-1]]
+    runs = _contending(tables[-1], judges)
+    flagged = {
+        contest: replayers(rows.drop_duplicates(["model", "run"]))
+        for contest, rows in _split(runs, by)
+    }
+    entered = {k: rows[~rows["model"].isin(flagged[k])] for k, rows in _split(runs, by)}
+    scores = sharpest(pd.concat(entered.values()), judges)
+    wanted = {score: _best(score, bests, higher_is_better) for score in scores}
     sizes = [rows["model"].nunique() for rows in entered.values()]
-    each = 1 - (1 - level) / max(1, sum(size * (size - 1) // 2 for size in sizes))
+    each = 1 - (1 - level) / max(1, len(scores) * sum(size * (size - 1) // 2 for size in sizes))
+    finest = {score: dict(_split(finest_table(tables, score), by)) for score in scores}
 
-    winners, sentences, tables = set(), [], []
-    for code, rows in entered.items():
-        ranked = rows.groupby("model")[score].mean().sort_values(ascending=not higher_is_better)
-        pairs = _pairs(rows, list(ranked.index), score, 1 if higher_is_better else -1, each)
-        winner, said = _outcome(pairs, score, level)
-        if flagged[code]:
-            said += f" Flagged for replaying training rows, and left out: {_listed(flagged[code])}."
+    winners, sentences, found = set(), [], []
+    for contest, rows in entered.items():
+        listed = [
+            pair
+            for score, best in wanted.items()
+            for pair in _pairs(finest[score][contest], set(rows["model"]), score, best, each, by)
+        ]
+        pairs = pd.DataFrame(listed, columns=_PAIR_COLUMNS)
+        winner, said = _outcome(pairs, wanted, level)
+        if flagged[contest]:
+            said += (
+                f" Flagged for replaying training rows, and left out: {_listed(flagged[contest])}."
+            )
         winners.add(winner)
-        sentences.append(said if code is None else f"Code {code!s}: {said}")
-        tables.append(pairs if code is None else pairs.assign(code=code))
-    if len(groups) > 1:
-        sentences.append(f"The outcome {'changes' if len(winners) > 1 else 'stays'} with the code.")
+        labels = dict(zip(by, contest, strict=True))
+        sentences.append(f"{contest_name(labels)}: {said}" if by else said)
+        found.append(pairs.assign(**labels))
+    if len(entered) > 1 and by == ["code"]:
+        change = "changes" if len(winners) > 1 else "stays"
+        sentences.append(f"The outcome {change} with the code.")
     return Verdict(
         winners.pop() if len(winners) == 1 else None,
         tuple(dict.fromkeys(itertools.chain(*flagged.values()))),
         "\n".join(sentences),
-        pd.concat([pairs for pairs in tables if len(pairs)] or tables, ignore_index=True),
+        pd.concat([pairs for pairs in found if len(pairs)] or found, ignore_index=True),
     )
 
 
-def _scores(results: pd.DataFrame, score: str) -> pd.DataFrame:
-    """The finest table that `results` has of this score, with no reference rows."""
-    if not isinstance(results, pd.DataFrame):
-        raise InputError(f"results must be a DataFrame, not {type(results).__name__}.")
-    held = (vars(results).get(name, ()) for name in ("periods", "runs"))
-    table: pd.DataFrame = next((inner for inner in held if score in inner), results)
-    table = table if "run" in table else table.rename(columns={"seed": "run"})
-    if missing := [name for name in ("model", "run", score) if name not in table]:
+def direction(best: Best) -> str:
+    return f"{best} is best" if isinstance(best, str) else f"nearest to {best:g} is best"
+
+
+def contest_name(labels: Mapping[str, Any]) -> str:
+    """As in "Code uniform", or "10 assets, 30 rows"."""
+    parts = (
+        f"{k.capitalize()} {v}" if isinstance(v, str) else f"{v} {k}" for k, v in labels.items()
+    )
+    return ", ".join(parts)
+
+
+def sharpest(runs: pd.DataFrame, judges: Sequence[Sequence[str]]) -> list[str]:
+    for group in judges:
+        wrong = ~np.isfinite(runs[list(group)].astype(float))
+        if scores := [score for score in group if not wrong[score].any()]:
+            return scores
+    model = runs["model"][wrong[group[0]]].iloc[0]
+    raise InputError(f"{model} has no finite {group[0]}; leave it out, or judge by another score.")
+
+
+def finest_table(tables: Sequence[pd.DataFrame], score: str) -> pd.DataFrame:
+    return next(table for table in tables if score in table).dropna(subset=score)
+
+
+def interval(rows: pd.DataFrame, values: "pd.Series[float]", level: float) -> tuple[float, float]:
+    """For the mean of `values`, which are in order of run and then period, as in `rows`."""
+    share = rows["held_out"].max() if "held_out" in rows and "period" not in rows else 0.0
+    grid = floats(values).reshape(rows["run"].nunique(), -1)
+    return paired_interval(grid, level, share / (1 - share))
+
+
+def _split(table: pd.DataFrame, by: list[str]) -> list[tuple[tuple[Any, ...], pd.DataFrame]]:
+    table = table.astype({"model": str})
+    return list(table.groupby(by, sort=False)) if by else [((), table)]
+
+
+def _contending(table: pd.DataFrame, judges: Sequence[Sequence[str]]) -> pd.DataFrame:
+    if missing := [
+        name for name in ("model", "run", *itertools.chain(*judges)) if name not in table
+    ]:
         raise InputError(
             f"A verdict needs a row for each model and run, and the column {missing[0]!r} is "
-            "missing. Pass the result of compare as it is, or rows of its .periods."
+            f"missing. The columns are {', '.join(map(str, table.columns))}."
         )
-    keys = [name for name in ("code", "model", "run", "period") if name in table]
-    if table.duplicated(keys).any():
-        raise InputError(f"Several rows share their {_listed(keys)}. Judge one setting at a time.")
-    table = table[table["model"] != REFERENCE].astype({"model": str})
-    if (wrong := ~np.isfinite(table[score].astype(float))).any():
-        raise InputError(f"{table['model'][wrong].iloc[0]} has no finite {score}; leave it out.")
-    if table.empty:
+    if (table["model"] == REFERENCE).all():
         raise InputError("The results hold no model.")
-    return table
+    return table[table["model"] != REFERENCE]
 
 
-def _replayers(rows: pd.DataFrame) -> list[str]:
-    """Models whose rows are in the training set far more often than held-out rows are.
-
-    The share of replayed rows that is tolerated grows from 0.1, where chance copies nothing, to
-    0.95, where the code is so short that a good model also repeats nearly every row.
-    """
-    if not {*FLAG_COLUMNS} <= {*rows.columns}:
-        return []
-    by_model = rows.groupby("model", sort=False)
-    chance = by_model["copied_by_chance"].mean()
-    excess = by_model["copied"].mean() - chance
-    replays = excess > (0.1 + 0.85 * chance) * (1 - chance)
-    # Where most rows repeat anyway, a parametric fit can be the training table and do no wrong.
-    replays &= (chance < 0.5) | (by_model["parameters"].count() == 0)
-    return list(chance.index[replays & (excess * by_model["rows"].sum() >= _FEWEST_REPLAYED_ROWS)])
+def _best(score: str, bests: Mapping[str, Best], higher_is_better: bool | None) -> Best:
+    if higher_is_better is not None:
+        return "highest" if higher_is_better else "lowest"
+    if (best := bests.get(score, _KNOWN.get(str(score).lower()))) is None:
+        raise InputError(f"Say which way {score!r} is better, with higher_is_better=True or False.")
+    return best
 
 
 def _pairs(
-    rows: pd.DataFrame, ranked: list[str], score: str, sign: int, level: float
-) -> pd.DataFrame:
+    table: pd.DataFrame, models: set[str], score: str, best: Best, level: float, by: list[str]
+) -> list[tuple[Any, ...]]:
+    rows = table[table["model"].isin(models)]
     cells = ["run", "period"] if "period" in rows else ["run"]
+    if rows.duplicated(["model", *cells]).any():
+        shared = _listed([*by, "model", *cells])
+        raise InputError(f"Several rows share their {shared}. Judge one setting at a time.")
     wide = rows.pivot(index=cells, columns="model", values=score).astype(float)
-    runs = rows["run"].nunique()
-    if wide.isna().any(axis=None) or len(wide) != rows[cells].nunique().prod():
+    if models and (wide.isna().any(axis=None) or len(wide) != rows[cells].nunique().prod()):
         raise InputError(f"Pairing needs every model to have a row for each {_listed(cells)}.")
-    share = rows["held_out"].max() if "held_out" in rows else 0.0
-    table = []
-    for model, against in itertools.combinations(ranked, 2):
-        differences = sign * (wide[model] - wide[against]).to_numpy().reshape(runs, -1)
-        low, high = paired_interval(differences, level, share / (1 - share))
-        said = "better" if low > 0 else "undecided"
-        table.append((model, against, differences.mean(), low, high, said))
-    return pd.DataFrame(table, columns=_PAIR_COLUMNS)
+    if not isinstance(best, str):  # Each model is measured from the side on which its mean lies.
+        wide, best = (wide - best) * np.where(wide.mean() < best, -1, 1), "lowest"
+    losses = {model: shortfall(best, wide[model]) for model in wide}  # type: ignore[arg-type]
+    pairs = []
+    for model, against in itertools.combinations(
+        sorted(losses, key=lambda k: np.mean(losses[k])), 2
+    ):
+        lead: Any = losses[against] - losses[model]
+        low, high = interval(rows, lead, level)
+        said = (
+            "better" if low > _ROUNDING * wide[model].abs().mean() + _ROUNDING**2 else "undecided"
+        )
+        pairs.append((model, against, lead.mean(), low, high, said, score))
+    return pairs
 
 
-def _outcome(pairs: pd.DataFrame, score: str, level: float) -> tuple[str | None, str]:
-    """The winner and the sentence. The first pair is that of the two leaders."""
+def _outcome(
+    pairs: pd.DataFrame, bests: Mapping[str, Best], level: float
+) -> tuple[str | None, str]:
+    """The winner and the sentence. The first pairs are in the order of the first judge."""
     if pairs.empty:
         return None, "The verdict is undecided: it takes two models."
-    best, second, lead, low, high, _ = pairs.iloc[0]
-    if not np.isfinite(low):
-        return None, f"The verdict is undecided: {best} leads, but one run cannot show the noise."
-    margin = f"by {lead:.3f} in {score} ({100 * level:g}% interval {low:.3f} to {high:.3f})"
-    level_with = pairs["against"][(pairs["model"] == best) & (pairs["verdict"] == "undecided")]
-    beaten = pairs[pairs["verdict"] == "better"].groupby("model", sort=False)["against"]
-    ranking = "; ".join(f"{model} beats {_listed(list(others))}" for model, others in beaten)
-    rest = f" In all, {ranking}." if ranking and 1 < len(pairs) <= _PAIRS_TOLD else ""
-    if level_with.empty:
-        return best, f"{best} wins: it leads {second} {margin}.{rest}"
-    tied = _listed([best, *level_with])
-    return None, f"The verdict is undecided between {tied}: {best} leads {second} {margin}.{rest}"
+    order = list(dict.fromkeys(pairs[["model", "against"]].to_numpy().ravel()))
+    if not np.isfinite(pairs["low"]).all():
+        return (
+            None,
+            f"The verdict is undecided: {order[0]} leads, but one run cannot show the noise.",
+        )
+    clear = pairs[pairs["verdict"] == "better"]
+    won = set(zip(clear["model"], clear["against"], strict=True))
+    beaten = {a: [b for b in order if (a, b) in won and (b, a) not in won] for a in order}
+    best = min(order, key=lambda model: sum(model in others for others in beaten.values()))
+    tied = [model for model in order if model not in (best, *beaten[best])]
+    rival = (tied or beaten[best])[0]
+    rows = pairs[pairs[["model", "against"]].isin([best, rival]).all(axis=1)]
+    evidence = "; ".join(
+        f"{model if tied else 'it'} leads {against} by {lead:.3g} in {score}, where "
+        f"{direction(bests[score])} ({100 * level:g}% interval {low:.3g} to {high:.3g})"
+        for model, against, lead, low, high, said, score in rows.itertuples(index=False)
+        if said == "better" or (rows["verdict"] != "better").all()
+    )
+    ranking = "; ".join(f"{a} beats {_listed(others)}" for a, others in beaten.items() if others)
+    told = ranking and len(order) > 2 and len(order) * (len(order) - 1) // 2 <= _PAIRS_TOLD
+    rest = f" In all, {ranking}." if told else ""
+    if tied:
+        return None, f"The verdict is undecided between {_listed([best, *tied])}: {evidence}.{rest}"
+    return best, f"{best} wins: {evidence}.{rest}"
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -20,9 +20,9 @@ _COUNT = click.IntRange(min=1)
     "--models",
     type=Listed(),
     default="born,rbm-biases,rbm",
-    help="Any of these, born-placed, born-deep, born-unwhitened, no-circuit, rbm-matched, "
-    "independent-bits, chow-liu, autoregressive, independent-series, gaussian-copula and "
-    "student-t-copula; or all.",
+    help="Any of these, born-placed, born-likelihood, born-deep, born-unwhitened, no-circuit, "
+    "rbm-matched, independent-bits, chow-liu, autoregressive, independent-series, "
+    "gaussian-copula and student-t-copula; or all.",
 )
 @click.option("--bits", type=_COUNT, default=4, help="Bits for each series.")
 @click.option("--layers", type=_COUNT, default=2, help="Layers of the circuit.")
@@ -61,16 +61,15 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
 
     FILES hold prices. Without any, --series names currency pairs, by default EURUSD,GBPUSD.
     """
-    from bornbench.commands.compare import FEWEST_HELD_OUT
-    from bornbench.commands.compare_page import comparison_files
+    from bornbench.benchmarks.results_page import FILES
+    from bornbench.benchmarks.tasks.rows import FEWEST_HELD_OUT
 
-    source.protect(*comparison_files(out))
+    source.protect(out, FILES)
     market = source.read(("EURUSD", "GBPUSD"))
     market.require_rows(math.ceil(FEWEST_HELD_OUT / options["held_out"]))
-    options["bits"] = 1 if market.kind == "bits" else options["bits"]
     results = bb.compare(market.returns, **options, out=out)
     verdict = bb.verdict(results)
-    saved = f"Saved the picture {results.files['picture']} and the page {results.files['page']}."
+    saved = f"Saved {' and '.join(f'the {name} {path}' for name, path in results.files.items())}."
     show(
         results,
         [*market.notes, results.legend, verdict.sentence, saved],

@@ -82,13 +82,12 @@ class Source(NamedTuple):
         prices = bb.fx_prices(self.series or pairs, **(days if any(days.values()) else {}))
         return bb.Market(prices, jumps=self.options["jumps"])
 
-    def protect(self, *tables: Path) -> None:
+    def protect(self, out: Path, stems: Sequence[str]) -> None:
         """Guard against a page's tables, and against a page or picture that links to an input."""
-        folders = {table.parent for table in tables}
-        others = (
-            f for folder in folders for end in ("html", "png") for f in folder.glob(f"*.{end}")
-        )
-        protect_inputs(self.files, *tables, *others)
+        from bornbench.benchmarks.html_page import page_files
+
+        page, *tables = page_files(out, stems)
+        protect_inputs(self.files, *tables, *page.parent.glob("*.html"), *page.parent.glob("*.png"))
 
 
 def data_options(command: Callable[..., None]) -> Callable[..., None]:

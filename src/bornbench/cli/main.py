@@ -7,7 +7,7 @@ import click
 
 from bornbench.core.errors import BornbenchError
 
-_COMMANDS = ("compare", "portfolio", "reproduce", "train", "sample", "export")
+_COMMANDS = ("benchmark", "compare", "portfolio", "reproduce", "train", "sample", "export")
 
 
 class _Commands(click.Group):

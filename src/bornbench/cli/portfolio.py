@@ -49,9 +49,9 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
 
     FILES hold prices. Without any, 20 stocks of the S&P 500 are used, or the --series among them.
     """
-    from bornbench.commands.portfolios.page import page_files
+    from bornbench.commands.portfolio_page import FILES
 
-    source.protect(*page_files(out))
+    source.protect(out, FILES)
     market = source.read() if source.files else None
     prices = market.all_prices if market else bb.sp500_prices(source.series)
     options |= {name: source.options[name] for name in ("start", "end", "jumps")}

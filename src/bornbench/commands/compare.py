@@ -1,35 +1,52 @@
 """Born machines against classical models, on held-out returns."""
 
-from collections.abc import Collection, Mapping, Sequence
+import contextlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import attrs
 import pandas as pd
 
-from bornbench.benchmarks.html_page import page_path
+from bornbench.benchmarks import results_page, tasks
+from bornbench.benchmarks.benchmark import crossed, named
+from bornbench.benchmarks.html_page import page_files, page_path
+from bornbench.benchmarks.results import Results
+from bornbench.benchmarks.task import Task
 from bornbench.benchmarks.verdict import REFERENCE
-from bornbench.commands.compare_page import comparison_files, write_comparison
-from bornbench.commands.standings import Standings, standings
-from bornbench.commands.trial import CODES, Trial
-from bornbench.contenders.catalogue import built_in
-from bornbench.contenders.contenders import Contender, require_contenders
-from bornbench.contenders.machines import paper_machine
-from bornbench.core.errors import InputError, TooLargeError, require_choice, require_count
+from bornbench.commands.standings import Standings
+from bornbench.contenders.baselines import RealRows
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.presets import on_returns
+from bornbench.contenders.rbm import WEIGHT_SCALES
+from bornbench.contenders.registry import NAMED, ContenderLike, listed
+from bornbench.core.errors import InputError, chosen, require_count
 from bornbench.core.files import PathLike
-from bornbench.core.keys import root_key
-from bornbench.data.frames import Tabular, as_frame, checked_returns, real_returns
+from bornbench.data.frames import Tabular, as_frame
 from bornbench.data.fx import fx_prices
 from bornbench.data.returns import log_returns
-from bornbench.studies.study import study
+from bornbench.data.returns import split as split_rows
+from bornbench.metrics.against_held_out import forest
 
 __all__ = ["compare"]
 
-MAX_BITS = 256
-FEWEST_HELD_OUT = 10
+_OF_PORTFOLIOS = ("born-ion-trap", "rbm-pcd", "uniform", "uniform-cardinality")
+ALL = ["born", *(name for name in NAMED if name not in ("born-paper", *_OF_PORTFOLIOS))]
+_RECONSTRUCTIONS = (
+    "The default returns are those of the ECB's reference rates from 1999-01-04 to 2019-03-15.",
+    "The uniform code cuts each series into bins of equal width, fitted on the training rows.",
+    "The lattices of up to 12 qubits, which Coyle et al. show only in figures, are ours.",
+    "The Born machine has no noise. Its gradients are exact where it has a table, and otherwise "
+    "come from 250 model rows and 250 data rows a step.",
+    f"rbm-biases tries the weight scales {sorted(WEIGHT_SCALES)} on validation rows.",
+    "RBMs train exactly by L-BFGS while their smaller layer has at most 12 units, and otherwise by "
+    "Adam on persistent Gibbs chains. Coyle et al. used simulated quantum annealing.",
+    "The number of steps, the held-out share and the forest's settings are ours.",
+)
 
 
 def compare(
     returns: Tabular | None = None,
-    contenders: Mapping[str, Contender] | None = None,
+    contenders: Mapping[str, ContenderLike] | None = None,
     *,
     models: str | Sequence[str] = ("born", "rbm-biases", "rbm"),
     series: str | Sequence[str] | None = None,
@@ -54,74 +71,104 @@ def compare(
     `verdict` of it says who won, and its `.runs` has the risk metrics of every run.
 
     `returns` are by default those of EURUSD and GBPUSD, or of the currency pairs in `series`.
-    `contenders` maps names to your own functions of (data, seed), which join the built-in
-    `models`. `models` and `code` take a name, several names or "all". `split` is "random" or
-    "date". `trees` is 300 up to 28 bits in all, and 1,000 above. With `out`, a page and a picture
-    are written to that folder, and only with `force` over files that are not an earlier page's. The
-    last three options are those of `study`.
+    Columns of zeros and ones are taken as bits, and judged as in `tasks.bits`. `contenders` maps
+    names to your own functions of (data, seed), which join the built-in `models`. `models` and
+    `code` take a name, several names or "all". `split` is "random" or "date". `trees` is 300 up to
+    28 bits in all, and 1,000 above. With `out`, a page and its pictures are written to that folder,
+    and only with `force` over files that are not an earlier page's. The last three options are
+    those of `study`.
     """
-    for name, count in {"bits": bits, "layers": layers, "steps": steps, "runs": runs}.items():
+    for name, count in {"bits": bits, "layers": layers, "steps": steps}.items():
         require_count(name, count)
-    entered = _entered(_names("models", models, built_in()), contenders, layers, steps)
-    codes = _names("code", code, CODES)
     frame = _chosen_returns(returns, series)
+    of_bits = bool(frame.isin((0, 1)).all(axis=None))
+    task = (
+        _of_bits(frame, split, held_out)
+        if of_bits
+        else tasks.returns(frame, bits, code, split, held_out)
+    )
+    data, field = task.instance(0, **task.cases[0]).training, dict[str, Contender]()
+    for name in listed(models, ALL):
+        contender = on_returns(name, layers, steps)
+        with contextlib.suppress(InputError):  # "all" means all that can learn these data.
+            if "all" in [models, *models]:
+                contender.check(data)
+            field[name] = contender
+    field = {REFERENCE: RealRows()} | field | named(contenders or {})
+    field[REFERENCE] = field.pop(REFERENCE)
     if trees is None:  # Within 0.005 of the paper's 1,000 trees; docs/losses.md has the figures.
-        trees = 300 if frame.shape[1] * bits <= 28 else 1000
-    trial = Trial(frame, entered, bits, trees, split, held_out, root_key(seed))
-    _refuse_early(trial, layers if "born" in entered.keys() - (contenders or {}) else 1)
+        trees = 300 if data.n_bits <= 28 else 1000
+    task = _with_forests(task, trees, of_bits, all(one.of_bits for one in field.values()))
     if out is not None:
-        page_path(out, comparison_files(out), force)
+        page_path(out, page_files(out, results_page.FILES, results_page.PICTURES), force)
 
-    grid = {"code": codes, "run": range(runs), "model": [*entered, REFERENCE]}
-    cells = study(trial, grid, workers=workers, store=store, scheduler=scheduler)
-    settings = {"series": list(frame.columns), "days": len(frame), "bits": bits, "code": codes}
-    settings |= {"layers": layers, "steps": steps, "runs": runs, "trees": trees}
-    results = standings(cells, settings | {"split": split, "held_out": held_out, "seed": seed})
-    results.files = {} if out is None else write_comparison(results, out, force)
-    return results
-
-
-def _names(option: str, given: str | Sequence[str], known: Collection[Any]) -> list[str]:
-    names = [given] if isinstance(given, str) else list(given)
-    for name in names:
-        require_choice(option, name, [*known, "all"])
-    return list(known if "all" in names else dict.fromkeys(names))
-
-
-def _entered(
-    models: list[str], contenders: Mapping[str, Contender] | None, layers: int, steps: int
-) -> dict[str, Contender]:
-    own = {} if contenders is None else contenders
-    require_contenders(own)
-    if REFERENCE in own:
-        raise InputError(f"The name {REFERENCE!r} is that of the real rows; rename the contender.")
-    if not (models or own):
-        raise InputError("There is nothing to compare. Give models or contenders.")
-    ours = built_in(layers, steps)
-    return {**{name: ours[name] for name in models}, **own}
+    settings = {"layers": layers, "steps": steps, "trees": trees}
+    where = {"workers": workers, "store": store, "scheduler": scheduler}
+    results, failure = crossed(task, field, runs, seed, settings=settings, **where)
+    results = _one_error(results, of_bits)
+    table = _standings(results, of_bits)
+    if out is not None:
+        notes = table.legend, out, force, _RECONSTRUCTIONS
+        table.files = results_page.write_results(results, pd.DataFrame(table), *notes)
+    if failure:
+        failure.results = table
+        raise failure
+    return table
 
 
 def _chosen_returns(returns: Tabular | None, series: str | Sequence[str] | None) -> pd.DataFrame:
     if returns is None:
-        return checked_returns(log_returns(fx_prices(series or ("EURUSD", "GBPUSD"))))
-    if series is not None:
-        frame = as_frame(returns, "returns")
-        returns = frame[_names("series", series, frame.columns)]
-    return real_returns(returns)
+        return log_returns(fx_prices(series or ("EURUSD", "GBPUSD")))
+    frame = as_frame(returns, "returns")
+    return frame if series is None else frame[chosen("series", series, frame.columns)]
 
 
-def _refuse_early(trial: Trial, layers: int) -> None:
-    """Raise once, and before any training, what every run would raise."""
-    require_count("trees", trial.trees)
-    width = trial.returns.shape[1] * trial.bits
-    if width > MAX_BITS:
-        raise TooLargeError(
-            f"{trial.returns.shape[1]} series at {trial.bits} bits make {width} bits; the limit "
-            f"is {MAX_BITS}. Choose fewer series or bits."
+def _of_bits(frame: pd.DataFrame, split: str, held_out: float) -> Task:
+    if split == "random":
+        return tasks.bits(frame.to_numpy(), held_out)
+    return tasks.bits(*(part.to_numpy() for part in split_rows(frame, held_out, split)))
+
+
+def _with_forests(task: Task, trees: int, of_bits: bool, all_give_bits: bool) -> Task:
+    """On returns the paper's forest decides. It sees bits if all give them under one code."""
+    on_bits = not of_bits and len(task.cases) == 1
+    forests = [forest(trees, on_bits=True)] * on_bits + [forest(trees)] * (
+        not (on_bits and all_give_bits)
+    )
+    others = [metric for metric in task.metrics if not metric.name.startswith("error")]
+    judges = task.judges if of_bits else [(metric.name,) for metric in forests]
+    return attrs.evolve(task, metrics=forests + others, judges=tuple(judges))
+
+
+def _one_error(results: Results, of_bits: bool) -> Results:
+    on_bits = "error_on_bits" in results.runs and results.runs["error_on_bits"].notna().all()
+    runs, periods = (
+        table.drop(columns="error" if on_bits else "error_on_bits", errors="ignore").rename(
+            columns={"error_on_bits": "error"}
         )
-    if (rows := len(trial.data("uniform", 0)[1])) < FEWEST_HELD_OUT:
-        raise InputError(
-            f"Too few rows: {len(trial.returns)} leave {rows} to judge on, and the forest needs "
-            f"{FEWEST_HELD_OUT}. Give a longer history."
-        )
-    paper_machine(width, layers)
+        for table in (results.runs, results.periods)
+    )
+    judges = results.judges if of_bits else (("error",),)
+    settings = {"judged_on": "bits" if on_bits or of_bits else "returns", "judges": judges}
+    bests = {name.removesuffix("_on_bits"): best for name, best in results.bests.items()}
+    return attrs.evolve(
+        results,
+        runs=runs,
+        periods=periods,
+        bests=bests,
+        judges=judges,
+        settings=results.settings | settings,
+    )
+
+
+def _standings(results: Results, of_bits: bool) -> Standings:
+    keys, runs = [*results.contests, "model"], results.runs
+    spread = runs.groupby(keys, sort=False)["error"].std().to_numpy()
+    others = ["log_likelihood", "mmd", "parity_error"] * of_bits
+    table = results.table.assign(error_sd=spread)
+    view = Standings(table[[*keys, "parameters", "error", "error_sd", *others, "seconds"]])
+    view.runs, view.periods, view.settings, view.files = runs, results.periods, results.settings, {}
+    view.curves, view.quantiles = (
+        results.tables.get(k, runs[keys][:0]) for k in ("curves", "quantiles")
+    )
+    return view

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bornbench.contenders.generator import ReturnGenerator
+from bornbench.contenders.return_generator import ReturnGenerator
 from bornbench.core.bits import require_sample_size
 from bornbench.core.errors import (
     InputError,

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bornbench.commands.market_model import MarketModel
-from bornbench.contenders.generator import ReturnGenerator
+from bornbench.contenders.return_generator import ReturnGenerator
 from bornbench.core.errors import InputError
 from bornbench.core.files import (
     PathLike,

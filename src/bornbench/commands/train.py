@@ -10,10 +10,9 @@ from bornbench.benchmarks.html_page import page_path
 from bornbench.commands.market_model import MarketModel
 from bornbench.commands.validation import Validation
 from bornbench.commands.validation_page import report_files, write_validation
-from bornbench.contenders.catalogue import MODELS, built_in, fit_generator
-from bornbench.contenders.contenders import train, training_rows
-from bornbench.contenders.generator import ReturnGenerator
-from bornbench.core.errors import InputError, require_choice
+from bornbench.contenders.presets import fit_generator, on_returns
+from bornbench.contenders.return_generator import ReturnGenerator, decoding
+from bornbench.core.errors import InputError
 from bornbench.core.files import (
     PathLike,
     holds_data,
@@ -23,7 +22,8 @@ from bornbench.core.files import (
     require_writable,
 )
 from bornbench.core.fingerprint import fingerprint
-from bornbench.data.codes import fit_code
+from bornbench.data.codes import Code
+from bornbench.data.encoded import training_rows
 from bornbench.data.frames import Tabular, checked_returns, real_returns
 from bornbench.data.market import Market
 from bornbench.data.reading.options import LEVELS
@@ -35,8 +35,6 @@ __all__ = ["train_model"]
 
 FEWEST_ROWS = 40
 _COPULAS = ("gaussian-copula", "student-t-copula")
-# The default generator's classical steps are for returns, so bits get a plain circuit.
-_MODELS_OF_BITS = MODELS | {"born": built_in(layers=6)["born-placed"]}
 
 
 def train_model(
@@ -58,14 +56,14 @@ def train_model(
     `weights` are the portfolio of the VaR backtest, and are equal by default. Only `force`
     replaces a file that is neither an earlier model nor part of an earlier page.
     """
-    require_choice("model", model, MODELS)
+    on_returns(model)  # An unknown name is refused first.
     market = (
         data
         if isinstance(data, Market)
         else Market(real_returns(data), "log-returns", jumps="keep")
     )
     market.require_rows(FEWEST_ROWS)
-    returns = checked_returns(market.returns)
+    returns = checked_returns(market.returns, varied=market.kind != "bits")
     weights = np.full(returns.shape[1], 1 / returns.shape[1]) if weights is None else weights
     portfolio_returns(returns, weights)  # Wrong weights are refused before the long work.
     _require_free([file.path for file in market.files if file.path], output, report, force)
@@ -98,9 +96,10 @@ def _generator(
 ) -> ReturnGenerator:
     if kind != "bits":
         return fit_generator(rows, name, seed, bits=bits)
-    code = fit_code(rows, bits=1)
-    fitted = train(_MODELS_OF_BITS[name], training_rows(rows, code), seed).model
-    return fitted if isinstance(fitted, ReturnGenerator) else ReturnGenerator(fitted, code)
+    # The default generator's classical steps are for returns, so bits get a plain circuit.
+    contender = on_returns("born-placed", layers=6) if name == "born" else on_returns(name)
+    code = Code(rows.columns, [[0, 1]] * rows.shape[1], 1, "uniform", False)
+    return decoding(contender.train(training_rows(rows, code), seed).generator, code)
 
 
 def _start(market: Market) -> list[float]:

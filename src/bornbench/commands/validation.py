@@ -7,14 +7,21 @@ from pathlib import Path
 import attrs
 import pandas as pd
 
-from bornbench.benchmarks.verdict import REFERENCE, verdict
-from bornbench.commands.compare import compare
+from bornbench.benchmarks import tasks
+from bornbench.benchmarks.benchmark import crossed
+from bornbench.benchmarks.results import Results
+from bornbench.benchmarks.verdict import REFERENCE
 from bornbench.commands.market_model import MarketModel
-from bornbench.commands.standings import Standings
+from bornbench.contenders.baselines import RealRows
+from bornbench.contenders.contender import Contender
+from bornbench.core.distributions import Distribution, Samples
 from bornbench.data.market import Market
+from bornbench.metrics.against_held_out import forest
 from bornbench.metrics.backtest import var_backtest
-from bornbench.metrics.fidelity import risk_errors
+from bornbench.metrics.replays import REPLAYS
+from bornbench.metrics.return_fidelity import risk_errors
 from bornbench.metrics.risk import Weights
+from bornbench.training.trained import Trained
 
 __all__ = ["Validation"]
 
@@ -42,23 +49,23 @@ class Validation:
     page: Path | None = None
 
     @functools.cached_property
-    def standings(self) -> Standings:
-        """`compare` of the candidates. Each run draws new rows and grows a new forest."""
+    def benchmarked(self) -> Results:
+        """The candidates before the forest. Each run draws new rows and grows a new forest."""
         every = -(-len(self.held_out) // _MOST_JUDGED)
         earlier, later = self.training[::every], self.held_out[::every]
-        returns = pd.concat([earlier, later])
-        return compare(
-            returns,
-            {name: functools.partial(_as_trained, one) for name, one in self.candidates.items()},
-            models=(),
-            bits=1,
-            runs=RUNS,
-            trees=TREES,
-            split="date",
-            held_out=len(later) / len(returns),
-            seed=self.seed,
-            workers=1,
+        if self.model.kind == "bits":
+            task = tasks.bits(earlier.to_numpy(), later.to_numpy())
+        else:
+            both = pd.concat([earlier, later])
+            task = tasks.returns(both, 1, split="date", held_out=len(later) / len(both))
+        task = attrs.evolve(task, metrics=(forest(TREES), *REPLAYS), judges=(("error",),))
+        field: dict[str, Contender] = {k: _Given(one) for k, one in self.candidates.items()}
+        results, failure = crossed(
+            task, field | {REFERENCE: RealRows()}, RUNS, self.seed, workers=1
         )
+        if failure:
+            raise failure
+        return results
 
     @functools.cached_property
     def draws(self) -> dict[str, pd.DataFrame]:
@@ -69,7 +76,8 @@ class Validation:
     @functools.cached_property
     def results(self) -> pd.DataFrame:
         """A row for each candidate: the forest's error, and the worst errors of `risk_errors`."""
-        table = pd.DataFrame(self.standings[["model", "parameters", "error", "error_sd"]])
+        spread = self.benchmarked.runs.groupby("model", sort=False)["error"].std().to_numpy()
+        table = self.benchmarked.table[["model", "parameters", "error"]].assign(error_sd=spread)
         if self.model.kind == "bits":
             return table
         risks = [risk_errors(self.draws[name], self.held_out) for name in table["model"]]
@@ -87,22 +95,16 @@ class Validation:
     @functools.cached_property
     def leads(self) -> pd.DataFrame:
         """The model's lead in the forest's error over each baseline, with a 95% interval."""
-        name, pairs = next(iter(self.candidates)), verdict(self.standings).pairs
-        rows = [
-            (pair["against"], pair["difference"], pair["low"], pair["high"])
-            if pair["model"] == name
-            else (pair["model"], -pair["difference"], -pair["high"], -pair["low"])
-            for _, pair in pairs.iterrows()
-            if name in (pair["model"], pair["against"])
-        ]
-        return pd.DataFrame(rows, columns=["against", "lead", "low", "high"])
+        leads = self.benchmarked.verdict().leads(next(iter(self.candidates)))
+        named = leads.rename(columns={"difference": "lead"}).reset_index(drop=True)
+        return named[["against", "lead", "low", "high"]]
 
     @property
     def sentences(self) -> list[str]:
         """For each baseline, whether it does better than the model."""
         name = next(iter(self.candidates))
         if self.leads.empty:
-            return [verdict(self.standings).sentence]
+            return [self.benchmarked.verdict().sentence]
         return [_sentence(name, *row) for row in self.leads.itertuples(index=False)]
 
     @property
@@ -115,8 +117,18 @@ class Validation:
         )
 
 
-def _as_trained(model: MarketModel, data: object, seed: int) -> MarketModel:
-    return model
+@attrs.frozen
+class _Given(Contender):
+    """A candidate that is already trained."""
+
+    model: MarketModel
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        return Trained(self, self.model.n_params)
+
+    def sample(self, n: int, *, seed: int) -> Samples | pd.DataFrame:
+        rows = self.model.sample(n, seed=seed)
+        return Samples(rows) if self.model.kind == "bits" else rows
 
 
 def _sentence(name: str, baseline: str, lead: float, low: float, high: float) -> str:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bornbench.benchmarks.claims import Claim
-from bornbench.benchmarks.html_page import Section, beside, page_in, write_page
+from bornbench.benchmarks.html_page import Section, page_files, write_page
 from bornbench.commands.validation import DRAWS, RUNS, TREES, Validation
 from bornbench.core.files import PathLike
 from bornbench.data.quotes import format_date
-from bornbench.metrics.fidelity import qq, risk_report
+from bornbench.metrics.return_fidelity import qq, risk_report
 from bornbench.metrics.risk import portfolio_returns
 from bornbench.plots.curves import plot_qq
 from bornbench.plots.style import GREY, axes, colour, dashes, panels, plain
@@ -35,8 +35,7 @@ _LIMITS = (
 
 def report_files(out: PathLike) -> list[Path]:
     """Every file that the report may write."""
-    names = [*(f"{stem}.csv" for stem in _TABLES), *(f"{stem}.png" for stem in _PICTURES)]
-    return [page_in(out), *(beside(out, name) for name in names)]
+    return page_files(out, _TABLES, _PICTURES)
 
 
 def write_validation(result: Validation, out: PathLike, force: bool) -> Path:

@@ -1,1 +1,5 @@
 """Ready recipes that train a model on any data, and their combinators."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,115 +1,130 @@
-"""Classical baselines on bits. Each draws its bits in turn, given some of the earlier ones."""
+"""Classical baselines on bits."""
+
+from typing import Any, ClassVar, NamedTuple
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
 
-from bornbench.core.bits import require_sample_size, require_table_size
-from bornbench.core.distributions import Distribution, Samples, Table, require_same_width
-from bornbench.core.errors import require_count
-from bornbench.core.keys import generator, root_key
-from bornbench.core.values import Floats, Ints, Value, floats, ints
+from bornbench.contenders.contender import Contender, require_budget, require_width
+from bornbench.core.bits import ones_counts, require_table_size
+from bornbench.core.distributions import Distribution, Samples, Table
+from bornbench.core.errors import check, require_choice, require_positive
+from bornbench.core.keys import generator
+from bornbench.core.values import Floats
 from bornbench.metrics.information import mutual_information
+from bornbench.models.bit_network import BitNetwork
+from bornbench.training.trained import Trained
 
-__all__ = ["BitNetwork", "autoregressive", "chow_liu", "independent_bits"]
-
-# A normal prior on each coefficient keeps strings that training never saw possible.
-_PRIOR_VARIANCE = 9.0
 # A Table is an exact law, so it outweighs the prior like this many rows.
 _ROWS_IN_A_TABLE = 1e9
 _CONVERGED = 1e-10  # The share of the cost that a step may still promise.
 _STALE = 1e-5  # Below this share, the last curvature is good enough.
 
 
-@attrs.frozen(eq=False, repr=False)
-class BitNetwork(Value):
-    """Bits drawn in `order`, each with log-odds biases[k] + couplings[k] . (2 bits - 1)."""
+@attrs.frozen
+class Logistic(Contender):
+    """A logistic regression of each bit on its `parents`: "none", one in a "tree", or "all" before.
 
-    order: Ints = attrs.field(converter=ints)
-    biases: Floats = attrs.field(converter=floats)
-    couplings: Floats = attrs.field(converter=floats)
-    n_params: int
+    The tree is the most likely one (Chow and Liu, 1968). Past a budget of `parameters`, the weakest
+    couplings go. A normal prior on each coefficient keeps unseen strings possible.
+    """
 
-    @property
-    def n_bits(self) -> int:
-        return len(self.order)
+    parents: str = attrs.field(validator=check(require_choice, ("none", "tree", "all")))
+    prior_variance: float = attrs.field(default=9.0, validator=check(require_positive))
+    parameters: int | None = None
+
+    seeded: ClassVar[bool] = False
+
+    def sized(self, parameters: int) -> "Logistic":
+        return attrs.evolve(self, parameters=parameters)
+
+    def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        return [{"prior_variance": self.prior_variance * k} for k in (1, 0.1, 10, 0.01, 0.001)]
+
+    def check(self, data: Distribution) -> None:
+        require_budget(self.parameters, data)
+        if self.parents == "all":
+            require_width(data)
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        n = data.n_bits
+        parents = {bit: list(range(bit * (self.parents == "all"))) for bit in range(n)}
+        network = self._fitted(data, _tree(data) if self.parents == "tree" else parents)
+        if self.parameters and network.n_params > self.parameters:
+            places = np.argsort(-np.abs(network.couplings), axis=None)[: self.parameters - n]
+            bits, kept = np.divmod(places[network.couplings.flat[places] != 0], n)
+            network = self._fitted(data, {k: list(kept[bits == k]) for k in network.order.tolist()})
+        return Trained(network, network.n_params)
+
+    def _fitted(self, data: Distribution, parents: dict[int, list[int]]) -> BitNetwork:
+        """`parents` lists the bits in the order of drawing."""
+        spins = 2.0 * np.ascontiguousarray(data.support.bits.T) - 1
+        rows = len(data) if isinstance(data, Samples) else _ROWS_IN_A_TABLE
+        biases, couplings = np.zeros(data.n_bits), np.zeros((data.n_bits, data.n_bits))
+        for bit, given in parents.items():
+            inputs = spins[[bit, *given]]
+            inputs[1:] *= spins[bit]
+            found = _logistic_regression(inputs.T, data.support.weights * rows, self.prior_variance)
+            biases[bit], couplings[bit, given] = found[0], found[1:]
+        count = sum(len(given) + 1 for given in parents.values())
+        return BitNetwork(list(parents), biases, couplings, count)
+
+
+@attrs.frozen
+class Uniform(Contender):
+    """A yardstick: uniform on all strings, or on those with the data's commonest count of ones."""
+
+    cardinality: bool = False
+
+    seeded: ClassVar[bool] = False
+
+    def check(self, data: Distribution) -> None:
+        if self.cardinality:
+            require_table_size(data.n_bits, "Leave this contender out.")
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        n, rows = data.n_bits, data.support
+        if not self.cardinality:
+            return Trained(BitNetwork(range(n), np.zeros(n), np.zeros((n, n)), 0), 0)
+        ones = np.bincount(rows.bits.sum(axis=1, dtype=np.int64), rows.weights).argmax()
+        return Trained(Table(ones_counts(n) == ones), 0)
+
+
+@attrs.frozen
+class RealRows(Contender):
+    """A yardstick: training rows against held-out ones show what a perfect model scores."""
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        assert isinstance(data, Samples)
+        return Trained(_Shuffled(data), 0)
+
+
+class _Shuffled(NamedTuple):
+    rows: Samples
 
     def sample(self, n: int, *, seed: int) -> Samples:
-        require_count("n", n)
-        require_sample_size(n, self.n_bits)
-        random = generator(root_key(seed))
-        spins = np.zeros((self.n_bits, n), np.int8)
-        for bit in self.order:
-            odds = self.biases[bit] + random.logistic(size=n)
-            for parent in np.flatnonzero(self.couplings[bit]):
-                odds += self.couplings[bit, parent] * spins[parent]
-            spins[bit] = np.where(odds > 0, 1, -1)
-        return Samples(spins.T > 0)
-
-    def log_prob(self, bits: Samples | ArrayLike) -> Floats:
-        rows = bits if isinstance(bits, Samples) else Samples(np.atleast_2d(bits))
-        require_same_width(Samples([np.zeros(self.n_bits)]), rows)
-        spins = 2.0 * rows.bits - 1
-        odds = self.biases + spins @ self.couplings.T
-        return np.asarray(-np.logaddexp(0, -spins * odds).sum(axis=1))
-
-    def table(self) -> Table:
-        require_table_size(self.n_bits)
-        log_weights = np.zeros((2,) * self.n_bits)
-        spins = np.meshgrid(*[[-1.0, 1.0]] * self.n_bits, indexing="ij", sparse=True)
-        for spin, bias, couplings in zip(spins, self.biases, self.couplings, strict=True):
-            odds = bias + sum(couplings[k] * spins[k] for k in np.flatnonzero(couplings))
-            log_weights -= np.logaddexp(0, -spin * odds)
-        return Table(np.exp(log_weights).ravel())
+        return self.rows.take(np.resize(generator(seed).permutation(len(self.rows)), n))
 
 
-def independent_bits(data: Distribution, seed: int = 0) -> BitNetwork:
-    """A contender in which every bit is a coin of its own: n parameters.
-
-    >>> independent_bits(Table([0.5, 0, 0, 0.5])).table()
-    Table(weights=[0.25, 0.25, 0.25, 0.25])
-    """
-    return _fit_network(data, {bit: [] for bit in range(data.n_bits)})
-
-
-def chow_liu(data: Distribution, seed: int = 0) -> BitNetwork:
-    """A contender: the most likely tree of bits (Chow and Liu, 1968), with 2n - 1 parameters."""
+def _tree(data: Distribution) -> dict[int, list[int]]:
     from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
     # Lengths stay positive, since scipy reads a zero as a missing edge.
     tree = minimum_spanning_tree(np.triu(1 - mutual_information(data), 1))
     order, parent = breadth_first_order(tree, 0, directed=False)
-    return _fit_network(data, {int(bit): [int(parent[bit])] if bit else [] for bit in order})
+    return {int(bit): [int(parent[bit])] if bit else [] for bit in order}
 
 
-def autoregressive(data: Distribution, seed: int = 0) -> BitNetwork:
-    """A contender: a logistic regression of each bit on all before it, n(n + 1)/2 parameters."""
-    return _fit_network(data, {bit: list(range(bit)) for bit in range(data.n_bits)})
-
-
-def _fit_network(data: Distribution, parents: dict[int, list[int]]) -> BitNetwork:
-    """`parents` lists the bits in the order of drawing."""
-    spins = 2.0 * np.ascontiguousarray(data.support.bits.T) - 1
-    counts = data.support.weights * (len(data) if isinstance(data, Samples) else _ROWS_IN_A_TABLE)
-    biases, couplings = np.zeros(data.n_bits), np.zeros((data.n_bits, data.n_bits))
-    for bit, given in parents.items():
-        inputs = spins[[bit, *given]]
-        inputs[1:] *= spins[bit]
-        coefficients = _logistic_regression(inputs.T, counts)
-        biases[bit], couplings[bit, given] = coefficients[0], coefficients[1:]
-    return BitNetwork(list(parents), biases, couplings, sum(len(p) + 1 for p in parents.values()))
-
-
-def _logistic_regression(signed_inputs: Floats, counts: Floats) -> Floats:
+def _logistic_regression(signed_inputs: Floats, counts: Floats, variance: float) -> Floats:
     """The most probable coefficients, by Newton's method. Each row carries its outcome's sign."""
 
     def cost_and_misses(at: Floats) -> tuple[float, Floats]:
         margins = signed_inputs @ at
         surprise = np.log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0)
-        return float(counts @ surprise + at @ at / 2 / _PRIOR_VARIANCE), -np.expm1(-surprise)
+        return float(counts @ surprise + at @ at / 2 / variance), -np.expm1(-surprise)
 
     coefficients = np.zeros(signed_inputs.shape[1])
-    prior = np.eye(len(coefficients)) / _PRIOR_VARIANCE
+    prior = np.eye(len(coefficients)) / variance
     lowest, misses = cost_and_misses(coefficients)
     curvature = prior
     while True:

@@ -2,15 +2,15 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
+import attrs
 import numpy as np
 import pandas as pd
 
-from bornbench.contenders.baselines import independent_bits
-from bornbench.contenders.contenders import TrainingRows, require_returns
-from bornbench.contenders.copulas import fit_student_t, matrix_power, rank_levels
-from bornbench.contenders.generator import ReturnGenerator
+from bornbench.contenders.baselines import Logistic
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.return_generator import ReturnGenerator
 from bornbench.core.ansatzes import lattice_ansatz
 from bornbench.core.circuits import Circuit
 from bornbench.core.distributions import Distribution, Samples
@@ -19,14 +19,15 @@ from bornbench.core.fitted import Fitted
 from bornbench.core.graphs import Graph
 from bornbench.core.keys import branch, generator, root_key
 from bornbench.core.values import Floats, floats
+from bornbench.data.encoded import TrainingRows, require_returns
+from bornbench.models.copulas.copula import fit_student_t, matrix_power, rank_levels
 from bornbench.models.copulas.marginals import smooth_code
 from bornbench.models.copulas.mixing import calibrated_mixing
 from bornbench.models.state_vector.engine import StateVector
 from bornbench.optimizers.lbfgs import Lbfgs
 from bornbench.training.fit import fit
 from bornbench.training.objectives import Likelihood
-
-__all__ = ["deep_born", "without_circuit"]
+from bornbench.training.trained import Trained
 
 MAX_SERIES = 10
 _QUBITS = 18  # Series share these, but each has at least two.
@@ -39,27 +40,37 @@ _ITERATIONS = (2, 150)
 _CLEARLY_TIGHTER = 0.983
 
 
-def deep_born(data: Distribution, seed: int = 0, whiten: bool = True) -> ReturnGenerator:
-    """A contender: our best Born machine, for up to 10 series.
+@attrs.frozen
+class DeepBorn(Contender):
+    """A deep Born machine for up to 10 series, or without `circuit` its classical steps alone.
 
     With `whiten`, a rotation removes the correlations, and the circuit learns the dependence that
     is left. Without it, all dependence comes from the circuit, which is deeper and trains longer.
     """
-    rows = require_returns(data)
-    series = len(rows.code.columns)
-    if series > MAX_SERIES:
-        raise TooLargeError(
-            f"The deep Born machine takes at most {MAX_SERIES} series, not {series}. "
-            "Choose fewer, or the model student-t-copula, which has no such limit."
-        )
-    return _pipeline(
-        rows, seed, whiten, lambda bits: _train(bits, series, seed, 1 if whiten else 4)
-    )
 
+    whiten: bool = True
+    circuit: bool = True
 
-def without_circuit(data: Distribution, seed: int = 0) -> ReturnGenerator:
-    """A contender: the classical steps of `deep_born`, with independent bits for its circuit."""
-    return _pipeline(require_returns(data), seed, True, independent_bits)
+    of_bits: ClassVar[bool] = False
+
+    def check(self, data: Distribution) -> None:
+        if (series := len(require_returns(data).code.columns)) > MAX_SERIES and self.circuit:
+            raise TooLargeError(
+                f"The deep Born machine takes at most {MAX_SERIES} series, not {series}. "
+                "Choose fewer, or the model student-t-copula, which has no such limit."
+            )
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        self.check(data)
+        rows = require_returns(data)
+
+        def learn(bits: Samples) -> Any:
+            if not self.circuit:
+                return Logistic("none")(bits)
+            return _train(bits, len(rows.code.columns), seed, 1 if self.whiten else 4)
+
+        model = _pipeline(rows, seed, self.whiten, learn)
+        return Trained(model, model.n_params)
 
 
 def _pipeline(

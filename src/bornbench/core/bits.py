@@ -48,6 +48,14 @@ def bits_of(indices: Ints, n_bits: int) -> Bits:
     return seal(np.unpackbits(words.view(np.uint8).reshape(-1, 8), axis=1, count=n_bits))
 
 
+def ones_counts(n_bits: int) -> Bits:
+    """The number of ones in each string of a table."""
+    counts = np.zeros(1, np.uint8)
+    for _ in range(n_bits):
+        counts = np.concatenate([counts, counts + 1])
+    return counts
+
+
 def require_table_size(n_bits: int, remedy: str = "Work with samples instead.") -> None:
     if n_bits > MAX_TABLE_BITS:
         raise TooLargeError(

@@ -1,5 +1,6 @@
 """Asking what a model can do."""
 
+import abc
 import functools
 from collections.abc import Callable
 from typing import TypeGuard, TypeVar
@@ -31,11 +32,20 @@ def supports(value: object, capability: Callable[..., C]) -> TypeGuard[C]:
         isinstance(value, type) or not missing.issubset(getattr(value, "__dict__", ()))
     ):
         return False
-    return not isinstance(value, Wrapper) or value.offers(capability)
+    return not isinstance(value, Selective) or value.offers(capability)
+
+
+class Selective(abc.ABC):
+    """A class that has the members of protocols which only some of its instances follow."""
+
+    __slots__ = ()
+
+    @abc.abstractmethod
+    def offers(self, capability: Callable[..., object]) -> bool: ...
 
 
 @attrs.frozen(eq=False, repr=False)
-class Wrapper(Value):
+class Wrapper(Value, Selective):
     """A model around another, with the same parameters."""
 
     model: Model
@@ -56,7 +66,6 @@ class Wrapper(Value):
         return self.model.init(key)
 
     def offers(self, capability: Callable[..., object]) -> bool:
-        """Whether the members that the wrapper has for this protocol work on its model."""
         return supports(self.model, capability)
 
 

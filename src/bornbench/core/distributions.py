@@ -1,11 +1,11 @@
 """Distributions over bit strings: a full table, or weighted rows."""
 
 import functools
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from bornbench.core.bits import (
     bit_rows,
@@ -132,6 +132,9 @@ class Samples(Value):
 
     def __len__(self) -> int:
         return len(self.bits)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.bits, dtype)
 
     @property
     def n_bits(self) -> int:

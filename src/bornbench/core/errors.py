@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 __all__ = [
@@ -62,6 +62,14 @@ def require_share(name: str, value: object) -> None:
 def require_choice(name: str, value: object, choices: Collection[Any]) -> None:
     if not any(value == choice for choice in choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def chosen(option: str, given: str | Iterable[str], known: Collection[Any]) -> list[str]:
+    """The names in an option that takes one, several or "all"."""
+    names = [given] if isinstance(given, str) else list(given)
+    for name in names:
+        require_choice(option, name, [*known, "all"])
+    return list(known if "all" in names else dict.fromkeys(names))
 
 
 def check(requirement: Callable[..., None], *args: Any) -> Callable[[Any, Any, Any], None]:

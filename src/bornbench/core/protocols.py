@@ -139,13 +139,13 @@ class Scoring(Protocol):
     def log_prob(self, rows: Samples, /) -> Floats: ...
 
 
+class Law(Generator[Samples], Scoring, Protocol):
+    @property
+    def n_bits(self) -> int: ...
+
+
 class Tabulated(Protocol):
     def table(self) -> Table: ...
-
-
-class Counted(Protocol):
-    @property
-    def n_params(self) -> float: ...
 
 
 class Comparison(NamedTuple):

@@ -37,6 +37,9 @@ BINS: dict[str, Callable[[Floats, Floats], Floats]] = {
 }
 
 
+CODES = {bins + "-gray" * gray: (bins, gray) for bins in BINS for gray in (False, True)}
+
+
 @attrs.frozen(eq=False, repr=False)
 class Code(Value):
     """Turns a row of returns into `bits` bits a series, and back. See `fit_code`.

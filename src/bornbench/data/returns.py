@@ -138,17 +138,19 @@ def split(
     >>> [len(part) for part in split(np.arange(8.0))]
     [6, 2]
     """
-    require_share("held_out", held_out)
-    require_choice("by", by, ("random", "date"))
     frame = checked_returns(returns, varied=False)
-    rows, count = len(frame), round(held_out * len(frame))
-    if not 0 < count < rows:
-        raise InputError(f"Holding out {held_out:g} of {rows} row(s) leaves one part empty.")
-    if by == "date":
-        frame, ranks = in_date_order(frame), np.arange(rows)
-    else:
-        ranks = generator(branch(root_key(seed), "split")).permutation(rows)
-    return frame[ranks < rows - count], frame[ranks >= rows - count]
+    held = held_out_rows(len(frame), held_out, by, seed)
+    frame = in_date_order(frame) if by == "date" else frame
+    return frame[~held], frame[held]
+
+
+def held_out_rows(rows: int, share: float, by: str, seed: int) -> NDArray[np.bool_]:
+    require_share("held_out", share)
+    require_choice("by", by, ("random", "date"))
+    if not 0 < (count := round(share * rows)) < rows:
+        raise InputError(f"Holding out {share:g} of {rows} row(s) leaves one part empty.")
+    random = generator(branch(root_key(seed), "split"))
+    return (np.arange(rows) if by == "date" else random.permutation(rows)) >= rows - count
 
 
 def in_date_order(frame: pd.DataFrame) -> pd.DataFrame:

@@ -6,10 +6,10 @@ import numpy as np
 from bornbench.core.distributions import Distribution, Samples, Table
 from bornbench.core.errors import InputError, check, require_positive
 from bornbench.core.keys import Key
+from bornbench.core.overlap import probabilities, require_dense
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Floats
 from bornbench.kernels.cross_entropy import cross_entropy, fill_slopes
-from bornbench.metrics.overlap import probabilities, require_dense
 
 __all__ = ["Kl"]
 

@@ -1,1 +1,5 @@
-"""Measures of a trained model."""
+"""Measures of models and of samples. Those named in __init__.pyi judge a benchmark."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -34,10 +34,17 @@ def generalisation(
     rows, seen, allowed = (_distinct(side) for side in (drawn, training, valid))
     for other in (seen, allowed):
         require_same_width(rows, other)
+    unseen = np.count_nonzero(~_among(allowed, seen))
+    return generalisation_among(rows, seen, _among(rows, allowed), int(unseen))
+
+
+def generalisation_among(
+    rows: Samples, seen: Samples, valid: NDArray[np.bool_], unseen: float
+) -> Generalisation:
+    """The same for distinct rows, given which are valid and how many valid strings are unseen."""
     new = ~_among(rows, seen)
-    found = new & _among(rows, allowed)
+    found = new & valid
     exploration, rate = float(rows.weights[new].sum()), float(rows.weights[found].sum())
-    unseen = int(np.count_nonzero(~_among(allowed, seen)))
     return Generalisation(
         exploration=exploration,
         fidelity=rate / exploration if exploration else math.nan,

@@ -6,8 +6,8 @@ import numpy as np
 
 from bornbench.core.distributions import Distribution, require_same_width
 from bornbench.core.errors import TooLargeError
+from bornbench.core.overlap import probabilities
 from bornbench.core.values import Bits, Floats
-from bornbench.metrics.overlap import probabilities
 
 __all__ = ["wasserstein"]
 

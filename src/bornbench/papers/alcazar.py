@@ -1,28 +1,27 @@
 """Figures 2 to 4 of Alcazar et al., and their claims."""
 
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from bornbench.benchmarks import tasks
+from bornbench.benchmarks.benchmark import named
 from bornbench.benchmarks.claims import Claim
 from bornbench.benchmarks.html_page import Section, write_page
-from bornbench.commands.portfolios import page
-from bornbench.commands.portfolios.benchmark import YARDSTICKS, draw_benchmark
-from bornbench.commands.portfolios.statistics import (
+from bornbench.commands import portfolio_page as page
+from bornbench.commands.portfolio import YARDSTICKS, summarised
+from bornbench.commands.portfolio_results import (
     by_model,
+    main_claims,
     mean_claim,
     nearly_all_claim,
     share_claim,
-    summarise,
 )
-from bornbench.contenders.alcazar import RBM_STEPS, portfolio_born, portfolio_rbm
-from bornbench.contenders.contenders import Contender
+from bornbench.contenders.presets import RBM_STEPS, alcazar_born, alcazar_rbm
 from bornbench.core.files import PathLike
 
 _LONG_CHAINS = {"rbm-10": 10, "rbm-100": 100}
-_FULL: dict[str, Any] = {"sizes": None, "levels": None, "universes": 5, "repeats": 11}
-_QUICK = _FULL | {"levels": (0.0015, 0.0025), "universes": 2, "repeats": 1}
+_QUICK: dict[str, Any] = {"levels": (0.0015, 0.0025), "universes": 2}
 _NEAR_UNIFORM = 0.8
 _MODELS = (
     "born trains by CMA-ES, and born-lbfgs by L-BFGS. rbm trains by PCD with K = 1, and rbm-10 and "
@@ -34,26 +33,22 @@ def reproduce_alcazar(
     out: PathLike, *, quick: bool, seed: int, force: bool = False, **where: Any
 ) -> list[Claim]:
     """Write the page to `out`. `where` goes to `study`."""
-    benchmark = draw_benchmark(None, seed=seed, **(_QUICK if quick else _FULL))
-    steps = RBM_STEPS // 8 if quick else RBM_STEPS
-    contenders: dict[str, Contender] = {
-        "born": partial(portfolio_born, optimizer="cma-es"),
-        "rbm": partial(portfolio_rbm, steps=steps),
-        **YARDSTICKS,
-        **{name: partial(portfolio_rbm, sweeps=k, steps=steps) for name, k in _LONG_CHAINS.items()},
-        "born-lbfgs": portfolio_born,
-    }
-    runs = benchmark.run(contenders, **where)
-    results = summarise(runs, benchmark.settings | {"steps": steps, "quick": quick})
-    claims = [*results.claims, *_further_claims(results.instances)]
+    task = tasks.markowitz(seed=seed, **(_QUICK if quick else {}))
+    steps, repeats = (RBM_STEPS // 8, 1) if quick else (RBM_STEPS, 11)
+    field = {"born": alcazar_born("cma-es"), "rbm": alcazar_rbm(steps=steps), **named(YARDSTICKS)}
+    field |= {name: alcazar_rbm(sweeps=k, steps=steps) for name, k in _LONG_CHAINS.items()}
+    field["born-lbfgs"] = alcazar_born()
+    results = summarised(task, field, repeats, seed, {"steps": steps, "quick": quick}, **where)
+    # The paper's claims were chosen beforehand, so each has an interval of its own.
+    claims = [*main_claims(results.instances, together=False), *_further_claims(results.instances)]
     longer = {
         "scaling-k": page.scaling_figure(results, ["born", "born-lbfgs", "rbm", *_LONG_CHAINS]),
         "wins-k": page.wins_figure(results, "born", list(_LONG_CHAINS)),
     }
     wins = {"wins": page.wins_figure(results, "born", ["rbm"])}
     sections = [
-        page.example_section("Figure 2: from frontiers to a target", benchmark),
-        page.results_section("Figure 3a: scaling", results, ["born", "rbm", *YARDSTICKS]),
+        page.example_section("Figure 2: from frontiers to a target", task),
+        page.results_section("Figure 3a: scaling", (), results, ["born", "rbm", *YARDSTICKS]),
         Section("Figure 3b to e: instance by instance", "born wins below the diagonal.", wins),
         Section("Figure 4: longer Gibbs chains", figures=longer),
     ]

@@ -180,3 +180,13 @@ def test_small_integer_types_do_not_wrap_around(kind):
 def test_work_past_a_limit_is_refused(work):
     with pytest.raises(bb.TooLargeError):
         work()
+
+
+def test_a_users_sampler_is_taken():
+    class AllOnes:
+        exact, run, likelihood = False, None, None
+
+        def sample(self, layout, params, n, key):
+            return np.ones((n, len(layout.visible)), np.uint8)
+
+    assert bb.Fitted(bb.rbm(2, 1, AllOnes()), np.zeros(5)).sample(3, seed=0).bits.all()

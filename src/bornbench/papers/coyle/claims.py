@@ -1,6 +1,6 @@
 """What the paper claims, each as a quantity with an interval over the runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,8 @@ def largest(quantities: Sequence[Floats]) -> _Estimate:
 class _Runs:
     """Measures as one value a run."""
 
-    def __init__(self, runs: pd.DataFrame) -> None:
+    def __init__(self, runs: pd.DataFrame, curves: pd.DataFrame) -> None:
+        self._curves = dict(list(curves.groupby(["problem", "model"])))
         self._runs = runs.set_index(["problem", "model", "run"]).sort_index()
 
     def of(self, problem: Problem, model: Recipe, measure: str = "error") -> Floats:
@@ -62,22 +63,24 @@ class _Runs:
 
     def running_lead(self, problem: Problem, a: Born, b: Born) -> Floats:
         """The lead at equal numbers of circuits, averaged over those that both have measured."""
-        sides = [self._runs.loc[str(problem)].loc[str(model)] for model in (a, b)]
-        spent = np.linspace(0, min(side["circuits"].min() for side in sides), 1000)
+        spent = np.linspace(0, min(self.of(problem, k, "circuits").min() for k in (a, b)), 1000)
 
-        def mean_error(curve: pd.DataFrame, circuits: int) -> float:
-            at = curve["step"] / curve["step"].max() * circuits
-            return float(np.interp(spent, at, curve["forest_error"]).mean())
+        def mean_errors(model: Born) -> Iterator[float]:
+            curves = self._curves[str(problem), str(model)].groupby("run")
+            for (_, curve), circuits in zip(
+                curves, self.of(problem, model, "circuits"), strict=True
+            ):
+                at = curve["step"] / curve["step"].max() * circuits
+                yield float(np.interp(spent, at, curve["forest_error"]).mean())
 
-        first, second = (list(map(mean_error, side["curve"], side["circuits"])) for side in sides)
-        return floats(np.subtract(first, second))
+        return floats(np.subtract([*mean_errors(a)], [*mean_errors(b)]))
 
     def entanglement(self, problem: Problem) -> Floats:
         return self.of(problem, BORN, "final_entanglement")
 
 
-def claims_of(table: pd.DataFrame) -> list[Claim]:
-    runs = _Runs(table)
+def claims_of(table: pd.DataFrame, curves: pd.DataFrame) -> list[Claim]:
+    runs = _Runs(table, curves)
     parts = (_rivalry, _entanglement, _largest_problem, _methods, _structures)
     return [claim for part in parts for claim in part(runs)]
 

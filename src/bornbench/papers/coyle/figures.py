@@ -10,7 +10,7 @@ from bornbench.core.keys import branch, root_key
 from bornbench.data.returns import log_returns
 from bornbench.devices.lattices import aspen
 from bornbench.metrics.entanglement import meyer_wallach
-from bornbench.metrics.fidelity import qq
+from bornbench.metrics.return_fidelity import qq
 from bornbench.models.born_machine import born_machine
 from bornbench.papers.coyle import plan
 from bornbench.papers.coyle.plan import Born, Panel, Problem, Recipe

@@ -13,7 +13,6 @@ from bornbench.optimizers.genetic import Genetic
 from bornbench.papers.coyle import figures, plan, trials
 from bornbench.papers.coyle.claims import LEVEL, MARGIN
 
-_KEYS = ["problem", "model", "run"]
 _CAPTIONS = {
     "3": ("The data", "The paper's four currency pairs, from the ECB's reference rates."),
     "5": ("The lattices", "The numbers are the chip's labels. Bits go to qubits in their order."),
@@ -79,15 +78,12 @@ def write_coyle(
     out: PathLike,
     claims: list[Claim],
     prices: pd.DataFrame,
-    cells: pd.DataFrame,
-    pilots: pd.DataFrame,
+    tables: dict[str, pd.DataFrame],
     effort: plan.Effort,
     seed: int,
     force: bool,
 ) -> None:
-    runs = cells.drop(columns=["curve", "quantiles"])
-    curves = _unnested(cells, "curve")
-    quantiles = _unnested(cells, "quantiles")
+    runs, curves, quantiles = (tables[name] for name in ("runs", "curve", "quantiles"))
     capability = figures.capabilities(seed)
     drawn = {
         "3": figures.market(prices),
@@ -108,7 +104,7 @@ def write_coyle(
         "weights, or its rate where the weights are trained. real rows is one half of the data "
         "against the other.",
         tables={"results": _means(runs)},
-        data=data | {"pilots": pilots},
+        data=data | {"pilots": tables["pilots"]},
     )
     write_page(
         out,
@@ -152,7 +148,7 @@ def _settings(effort: plan.Effort, seed: int, rows: int) -> dict[str, object]:
 
 
 def _means(runs: pd.DataFrame) -> pd.DataFrame:
-    return runs.groupby(_KEYS[:2], as_index=False).agg(
+    return runs.groupby(["problem", "model"], as_index=False).agg(
         parameters=("parameters", "max"),
         tuned=("tuned", "max"),
         error=("error", "mean"),
@@ -160,9 +156,3 @@ def _means(runs: pd.DataFrame) -> pd.DataFrame:
         gate_noise_error=("gate_noise_error", "mean"),
         entanglement=("final_entanglement", "mean"),
     )
-
-
-def _unnested(cells: pd.DataFrame, column: str) -> pd.DataFrame:
-    rows = cells.dropna(subset=column)
-    tables: pd.DataFrame = pd.concat(list(rows[column]), keys=pd.MultiIndex.from_frame(rows[_KEYS]))
-    return tables.reset_index(_KEYS).reset_index(drop=True)

@@ -118,8 +118,8 @@ CURVES: dict[str, list[Panel]] = {
 
 
 def entries() -> list[Entry]:
-    """Everything to train, the widest first so that no worker is left with a long last run."""
+    """Everything to train."""
     panels = [panel for figure in CURVES.values() for panel in figure]
     drawn = [(panel.problem, recipe) for panel in panels for recipe in panel.curves.values()]
     others: list[Entry] = [(P23, Born(3)), (P23, Born(4)), (P24, PRUNED), (P24, ADAM)]
-    return sorted(dict.fromkeys(drawn + others), key=lambda entry: -entry[0].n)
+    return list(dict.fromkeys(drawn + others))

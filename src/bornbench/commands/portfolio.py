@@ -1,42 +1,32 @@
 """`portfolio`, and `few_samples`."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bornbench.benchmarks.html_page import Section, page_path, write_page
-from bornbench.commands.portfolios import page
-from bornbench.commands.portfolios.benchmark import (
-    MODELS,
-    YARDSTICKS,
-    Benchmark,
-    draw_benchmark,
-    entered,
-)
-from bornbench.commands.portfolios.statistics import PortfolioResults, summarise
-from bornbench.contenders.alcazar import (
-    ANSATZES,
-    OPTIMIZERS,
-    RBM_STEPS,
-    TRAININGS,
-    portfolio_born,
-    portfolio_rbm,
-)
-from bornbench.contenders.contenders import Contender
-from bornbench.core.bits import require_sample_size
-from bornbench.core.errors import require_choice, require_count
+from bornbench.benchmarks import tasks
+from bornbench.benchmarks.benchmark import crossed, named
+from bornbench.benchmarks.html_page import Section, page_files, page_path, write_page
+from bornbench.benchmarks.task import Task
+from bornbench.commands import portfolio_page as page
+from bornbench.commands.portfolio_results import PortfolioResults, summarise
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.presets import RBM_STEPS, alcazar_born, alcazar_rbm
+from bornbench.contenders.registry import ContenderLike, listed
+from bornbench.core.errors import require_count
 from bornbench.core.files import PathLike
 from bornbench.data.frames import Tabular
-from bornbench.metrics.generalisation import Generalisation
-from bornbench.portfolios.universes import distinct
 
 __all__ = ["few_samples", "portfolio"]
+
+YARDSTICKS = ("uniform", "uniform-cardinality")
+MODELS = ("born", "rbm", *YARDSTICKS)
+ALL = (*MODELS, "independent-bits", "chow-liu", "autoregressive")
 
 
 def portfolio(
     prices: Tabular | None = None,
-    contenders: Mapping[str, Contender] | None = None,
+    contenders: Mapping[str, ContenderLike] | None = None,
     *,
     models: str | Sequence[str] = MODELS,
     sizes: Sequence[int] | None = None,
@@ -72,28 +62,26 @@ def portfolio(
     `force` over files that are not an earlier page's. The last three options
     are those of `study`.
     """
-    require_choice("optimizer", optimizer, OPTIMIZERS)
-    require_choice("ansatz", ansatz, ANSATZES)
-    require_choice("training", training, TRAININGS)
-    require_count("sweeps", sweeps)
-    require_count("steps", steps)
-    born = partial(portfolio_born, optimizer=optimizer, ansatz=ansatz)
-    rbm = partial(portfolio_rbm, training=training, sweeps=sweeps, steps=steps)
-    field = entered(models, contenders, born, rbm)
-    benchmark = draw_benchmark(prices, sizes, levels, universes, repeats, seed, start, end, jumps)
+    born, rbm = alcazar_born(optimizer, ansatz), alcazar_rbm(training, sweeps, steps)
+    field = _field(models, contenders, born, rbm)
+    days: dict[str, Any] = {"start": start, "end": end, "jumps": jumps}
+    task = tasks.markowitz(
+        prices, sizes=sizes, levels=levels, universes=universes, seed=seed, **days
+    )
     if out is not None:
-        page_path(out, page.page_files(out), force)
-
-    runs = benchmark.run(field, workers=workers, store=store, scheduler=scheduler)
-    results = summarise(runs, benchmark.settings | born.keywords | rbm.keywords)
+        page_path(out, page_files(out, page.FILES), force)
+    settings = {"optimizer": optimizer, "ansatz": ansatz, "training": training}
+    settings |= {"sweeps": sweeps, "steps": steps}  # type: ignore[dict-item]
+    where = {"workers": workers, "store": store, "scheduler": scheduler}
+    results = summarised(task, field, repeats, seed, settings, **where)
     if out is not None:
-        results.files = {"page": _write(out, benchmark, results, list(field), force)}
+        results.files = {"page": _write(out, task, results, list(field), force)}
     return results
 
 
 def few_samples(
     prices: Tabular | None = None,
-    contenders: Mapping[str, Contender] | None = None,
+    contenders: Mapping[str, ContenderLike] | None = None,
     *,
     models: str | Sequence[str] = ("born", "rbm", "uniform-cardinality"),
     rows: Sequence[int] = (10, 30, 100, 300, 1000),
@@ -113,22 +101,41 @@ def few_samples(
     `kl` is still against the whole target. `exploration`, `fidelity`, `rate` and `coverage` are
     those of `generalisation` on `queries` draws, averaged over the instances.
     """
-    require_count("queries", queries)
-    for count in (counts := distinct("rows", rows)):
-        require_count("rows", count)
-    field = entered(models, contenders, portfolio_born, portfolio_rbm)
-    benchmark = draw_benchmark(prices, sizes, levels, universes, repeats, seed, jumps=jumps)
-    require_sample_size(max(queries, *counts), max(benchmark.universes))
-    variants = [{"rows": count, "queries": queries} for count in counts]
-    runs = benchmark.run(field, variants, workers=workers, store=store, scheduler=scheduler)
-    settings = benchmark.settings | {"rows": counts, "queries": queries}
-    return summarise(runs.drop(columns="queries"), settings, *Generalisation._fields)
+    field = _field(models, contenders, alcazar_born(), alcazar_rbm())
+    options: dict[str, Any] = {"rows": rows, "queries": queries, "jumps": jumps, "seed": seed}
+    task = tasks.markowitz(prices, sizes=sizes, levels=levels, universes=universes, **options)
+    return summarised(
+        task, field, repeats, seed, {}, workers=workers, store=store, scheduler=scheduler
+    )
+
+
+def summarised(
+    task: Task, field: Mapping[str, Contender], repeats: int, seed: int, settings: Any, **where: Any
+) -> PortfolioResults:
+    require_count("repeats", repeats)
+    results, failure = crossed(task, field, repeats, seed, settings=settings, **where)
+    if failure:
+        failure.results = summarise(results)
+        raise failure
+    return summarise(results)
+
+
+def _field(
+    models: str | Sequence[str],
+    contenders: Mapping[str, ContenderLike] | None,
+    born: Contender,
+    rbm: Contender,
+) -> dict[str, Contender]:
+    aliases = {"born": born, "rbm": rbm}
+    return named({name: aliases.get(name, name) for name in listed(models, ALL)}) | named(
+        contenders or {}
+    )
 
 
 def _write(
-    out: PathLike, benchmark: Benchmark, results: PortfolioResults, models: list[str], force: bool
+    out: PathLike, task: Task, results: PortfolioResults, models: list[str], force: bool
 ) -> Path:
-    sections = [page.results_section("Results", results, models)]
+    sections = [page.results_section("Results", results.verdicts, results, models)]
     if trained := [model for model in models[1:] if model not in YARDSTICKS]:
         text = "A point is an instance's median over the repeats, and a square the median of those."
         figures = {"wins": page.wins_figure(results, models[0], trained)}
@@ -138,7 +145,7 @@ def _write(
         "The portfolio benchmark",
         summary=results.notes,
         claims=results.claims,
-        sections=[*sections, page.example_section("One instance", benchmark)],
+        sections=[*sections, page.example_section("One instance", task)],
         settings=results.settings,
         reconstructions=page.RECONSTRUCTIONS,
         force=force,

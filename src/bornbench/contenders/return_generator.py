@@ -6,9 +6,10 @@ import attrs
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bornbench.contenders.contenders import draw_rows
+from bornbench.contenders.adapter import Adapted, parameters_of, unwrapped
 from bornbench.core.distributions import Samples
 from bornbench.core.errors import require_count
+from bornbench.core.protocols import Generator
 from bornbench.core.values import Value
 from bornbench.data.codes import Code
 from bornbench.data.frames import Name, checked_returns
@@ -35,13 +36,12 @@ class ReturnGenerator(Value):
     @property
     def n_params(self) -> float:
         """Those of the model and of the mixing. The marginals are not counted."""
-        count: float = getattr(self.fitted, "n_params", float("nan"))
-        return count + (self.mixing.n_params if self.mixing else 0)
+        return parameters_of(self.fitted) + (self.mixing.n_params if self.mixing else 0)
 
     def sample(self, n: int, *, seed: int) -> pd.DataFrame:
         """Draw `n` independent days. The same seed gives the same days."""
         require_count("n", n)
-        rows = draw_rows(self.fitted, n, seed, self.code.n_bits)
+        rows = Adapted(self.fitted, self.code.n_bits).sample(n, seed=seed)
         if isinstance(rows, Samples):
             return self.decode(rows, seed=seed)
         return checked_returns(rows, self.series, varied=False)
@@ -50,3 +50,8 @@ class ReturnGenerator(Value):
         """Returns for rows of bits, such as a quantum computer's measurements of the circuit."""
         decoded = self.code.decode(samples, seed=seed)
         return self.mixing.returns(decoded) if self.mixing else decoded
+
+
+def decoding(generator: Generator[Any], code: Code) -> ReturnGenerator:
+    model = unwrapped(generator)
+    return model if isinstance(model, ReturnGenerator) else ReturnGenerator(model, code)

@@ -1,15 +1,16 @@
 """From runs to the paper's summary, and to claims."""
 
-from pathlib import Path
-from typing import Any
-
+import attrs
 import pandas as pd
 
 from bornbench.benchmarks.claims import Claim
 from bornbench.benchmarks.intervals import paired_interval
-from bornbench.benchmarks.verdict import verdict
+from bornbench.benchmarks.results import Results, by_repeat
+from bornbench.benchmarks.verdict import Verdict, decide
+from bornbench.commands.standings import View
 from bornbench.core.values import floats
 from bornbench.metrics.bootstrap import bootstrap_median
+from bornbench.metrics.generalisation import Generalisation
 
 __all__ = ["PortfolioResults"]
 
@@ -18,21 +19,17 @@ _UNIVERSE = ["assets", "universe"]
 _INSTANCE = [*_UNIVERSE, "level"]
 
 
-class PortfolioResults(pd.DataFrame):
+class PortfolioResults(View):
     """The table of `portfolio` or `few_samples`, which also holds the tidy tables behind it.
 
     `runs` has a row for each training run, and `instances` their medians over the repeats.
-    `claims` are those on the page of `portfolio`, whose path is in `files`. A table derived from
-    this one is a plain DataFrame.
+    `claims` are those on the page of `portfolio`, whose path is in `files`.
     """
 
     _metadata = ["runs", "instances", "claims", "settings", "files"]  # noqa: RUF012
 
-    runs: pd.DataFrame
     instances: pd.DataFrame
     claims: list[Claim]
-    settings: dict[str, Any]
-    files: dict[str, Path]
 
     @property
     def notes(self) -> list[str]:
@@ -56,14 +53,7 @@ class PortfolioResults(pd.DataFrame):
     @property
     def verdicts(self) -> list[str]:
         """Who won at each size, with a universe as one run, and whether the paper's claim holds."""
-        keys = [name for name in ("assets", "rows") if name in self.instances]
-        means = self.instances.groupby([*keys, "universe", "model"])["kl"].mean().reset_index()
-        sizes = [
-            ", ".join(f"{count} {name}" for count, name in zip(size, keys, strict=True))
-            + f": {verdict(rows.rename(columns={'universe': 'run'}), 'kl', higher_is_better=False)}"
-            for size, rows in means.groupby(keys)
-        ]
-        return sizes + [
+        return _verdict(self.instances).sentence.splitlines() + [
             f"{claim.statement} The verdict: {claim.verdict}. {claim.measure}, is "
             f"{claim.figure:.2f} (95% interval {claim.interval[0]:.2f} to {claim.interval[1]:.2f})."
             for claim in self.claims
@@ -71,9 +61,16 @@ class PortfolioResults(pd.DataFrame):
         ]
 
 
-def summarise(runs: pd.DataFrame, settings: dict[str, Any], *means: str) -> PortfolioResults:
-    """The median of each instance's repeats, its bootstrap, and the mean of any other columns."""
-    keys = [name for name in ("assets", "rows") if name in runs]
+def _verdict(instances: pd.DataFrame) -> Verdict:
+    keys = [name for name in ("assets", "rows") if name in instances]
+    return decide([by_repeat(instances, keys, ["universe", "level"])], [["kl"]], {}, contests=keys)
+
+
+def summarise(benchmarked: Results) -> PortfolioResults:
+    """The median of each instance's repeats, and its bootstrap. Failed contenders are left out."""
+    runs, keys = benchmarked.runs.rename(columns={"run": "repeat"}), list(benchmarked.contests)
+    runs = runs[~runs["model"].isin(benchmarked.failures["model"])]
+    means = [name for name in Generalisation._fields if name in runs]
     labels = [*_INSTANCE, *keys[1:]]
     instances = runs.drop(columns="repeat").groupby([*labels, "model"], sort=False).median()
     kl, rows = instances["kl"].unstack(), []
@@ -86,12 +83,13 @@ def summarise(runs: pd.DataFrame, settings: dict[str, Any], *means: str) -> Port
             | {"parameters": part["parameters"].max()}
             | {"kl": median.value, "kl_low": median.low, "kl_high": median.high}
             | {"born_wins": (pairs["born"] < pairs[model]).mean() if judged else float("nan")}
-            | part[list(means)].mean().to_dict()
+            | part[means].mean().to_dict()
         )
     results = PortfolioResults(rows)
     results.runs, results.instances = runs, instances.reset_index()
-    results.claims = [] if "rows" in keys else _main_claims(results.instances)
-    results.settings, results.files = settings, {}
+    results.claims = [] if "rows" in keys else main_claims(results.instances, together=True)
+    results.settings, results.files = dict(benchmarked.settings), {}
+    results.settings["repeats"] = results.settings.pop("runs")
     return results
 
 
@@ -135,19 +133,28 @@ def nearly_all_claim(instances: pd.DataFrame, rbm: str = "rbm") -> Claim:
     )
 
 
-def _lead_claims(instances: pd.DataFrame, other: str) -> list[Claim]:
+def _lead_claims(instances: pd.DataFrame, other: str, together: bool) -> list[Claim]:
     """For each size, that the Born machine has the lower KL."""
-    kl = by_model(instances)
-    return [
-        mean_claim(f"At {n} assets, born beats {other}.", "Its mean lead in KL", lead, above=0)
+    kl, measure = by_model(instances), "Its mean lead in KL"
+    claims = {
+        n: mean_claim(f"At {n} assets, born beats {other}.", measure, lead, above=0)
         for n, lead in (kl[other] - kl["born"]).groupby("assets")
-    ]
+    }
+    leads = _verdict(instances).leads("born") if together else pd.DataFrame(columns=["against"])
+    for _, lead in leads[leads["against"] == other].iterrows():
+        claims[lead["assets"]] = attrs.evolve(
+            claims[lead["assets"]], interval=(lead["low"], lead["high"])
+        )
+    return list(claims.values())
 
 
-def _main_claims(instances: pd.DataFrame) -> list[Claim]:
-    """The paper's claims on the models present, and then our two checks of what they mean."""
+def main_claims(instances: pd.DataFrame, together: bool) -> list[Claim]:
+    """The paper's claims on the models present, and then our two checks of what they mean.
+
+    With `together`, the leads take the verdict's intervals, which hold for all pairs at once.
+    """
     models, large = set(instances["model"]), instances[instances["assets"] >= 6]
-    claims = _lead_claims(instances, "rbm") if {"born", "rbm"} <= models else []
+    claims = _lead_claims(instances, "rbm", together) if {"born", "rbm"} <= models else []
     if claims and len(large):
         kl = by_model(large, "kl_given_parity")
         statement = (
@@ -157,5 +164,5 @@ def _main_claims(instances: pd.DataFrame) -> list[Claim]:
         parity = mean_claim(statement, measure, kl["rbm"] - kl["born"], above=0)
         claims = [nearly_all_claim(large), *claims, parity]
     if {"born", "uniform-cardinality"} <= models:
-        claims += _lead_claims(instances, "uniform-cardinality")
+        claims += _lead_claims(instances, "uniform-cardinality", together)
     return claims

@@ -1,16 +1,15 @@
 """The sections that the benchmark's page shares with the reproduction's."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bornbench.benchmarks.html_page import Section, beside
-from bornbench.commands.portfolios.benchmark import Benchmark
-from bornbench.commands.portfolios.statistics import PortfolioResults
-from bornbench.contenders.alcazar import OPTIMIZERS, RBM_CHAINS
-from bornbench.core.files import PathLike
+from bornbench.benchmarks.html_page import Section
+from bornbench.benchmarks.task import Task
+from bornbench.benchmarks.tasks.portfolio_targets import Targets
+from bornbench.commands.portfolio_results import PortfolioResults
+from bornbench.contenders.presets import OPTIMIZERS
 from bornbench.plots.portfolio import plot_frontier, plot_scaling, plot_target, plot_wins
 from bornbench.plots.style import panels
 
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 _EXAMPLE_LEVEL = 0.0025
 _FRONTIER_ASSETS = 12
 
+FILES = ("claims", "results", "instances", "runs", "universes")
 RECONSTRUCTIONS = (
     "The default prices are 20 stocks from skfolio's example data, where the paper drew from the "
     "whole index. A stock with a gap in its prices is left out.",
@@ -33,40 +33,36 @@ RECONSTRUCTIONS = (
     "The Born machine starts with its one-qubit angles uniform in [-1, 1] half turns and its XX "
     f"angles in [-0.05, 0.05]. It trains by {OPTIMIZERS['lbfgs'][0]} or, for up to "
     f"{OPTIMIZERS['cma-es'][1]:,} generations, by {OPTIMIZERS['cma-es'][0]}.",
-    f"The RBM starts from normal weights of deviation 0.5 and has {RBM_CHAINS} chains. Its rate "
+    "The RBM starts from normal weights of deviation 0.5 and has 128 chains. Its rate "
     "falls in a line to 0, from the lesser of N/6 and 1 with PCD-1 and otherwise from 1.5.",
-    "Nearly every instance means over 90%. The claims' intervals are at 95%, each on its own, and "
-    "allow for the likeness of one universe's instances.",
+    "Nearly every instance means over 90%. All intervals allow for the likeness of one universe's "
+    "instances.",
 )
 
 
-def page_files(out: PathLike) -> list[Path]:
-    """The tables that the page writes, any of which could be a user's file of prices."""
-    stems = ("claims", "results", "instances", "runs", "universes")
-    return [beside(out, f"{stem}.csv") for stem in stems]
-
-
-def example_section(title: str, benchmark: Benchmark) -> Section:
-    assets = min(benchmark.universes)
-    returns = benchmark.universes[assets][0]
-    level = min(benchmark.levels, key=lambda level: abs(level - _EXAMPLE_LEVEL))
+def example_section(title: str, task: Task) -> Section:
+    targets = task.instance
+    assert isinstance(targets, Targets)
+    assets = min(targets.universes)
+    returns = targets.universes[assets][0]
+    level = min(task.settings["levels"], key=lambda level: abs(level - _EXAMPLE_LEVEL))
     figure, (left, right) = panels(2, size=(5.2, 3.8))
     plot_frontier(returns, assets // 2 if assets <= _FRONTIER_ASSETS else None, level, left)
-    plot_target(benchmark.target(assets, 0, level), right)
+    plot_target(targets.target(assets, 0, level), right)
     text = (
         f"The universe {', '.join(map(str, returns.columns))}, with {assets // 2} assets held and "
         f"a return of {level:.3g}. A subset whose frontier misses that return has probability 0."
     )
-    return Section(
-        title, text, figures={"frontier": figure}, data={"universes": _stocks(benchmark)}
-    )
+    return Section(title, text, figures={"frontier": figure}, data={"universes": _stocks(targets)})
 
 
-def results_section(title: str, results: PortfolioResults, models: Sequence[str]) -> Section:
+def results_section(
+    title: str, text: Sequence[str], results: PortfolioResults, models: Sequence[str]
+) -> Section:
     """The scaling plot of these models, and the tables of all."""
     return Section(
         title,
-        results.verdicts,
+        text,
         figures={"scaling": scaling_figure(results, models)},
         tables={"results": results},
         data={"instances": results.instances, "runs": results.runs},
@@ -90,10 +86,10 @@ def wins_figure(results: PortfolioResults, model: str, rivals: Sequence[str]) ->
     return figure
 
 
-def _stocks(benchmark: Benchmark) -> pd.DataFrame:
+def _stocks(targets: Targets) -> pd.DataFrame:
     rows = [
         (assets, number, bit, stock)
-        for assets, universes in benchmark.universes.items()
+        for assets, universes in targets.universes.items()
         for number, returns in enumerate(universes)
         for bit, stock in enumerate(returns.columns)
     ]

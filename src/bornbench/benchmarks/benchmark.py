@@ -1,0 +1,189 @@
+"""The one loop over tasks and contenders."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from bornbench.benchmarks.results import Results
+from bornbench.benchmarks.task import COSTS, Task, metric_list
+from bornbench.benchmarks.trial import Trials
+from bornbench.benchmarks.verdict import REFERENCE
+from bornbench.contenders.baselines import RealRows
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.registry import ContenderLike, as_contender
+from bornbench.contenders.tuned import described, own_trials, with_trials
+from bornbench.core.errors import InputError, TooLargeError, require_count
+from bornbench.core.files import PathLike
+from bornbench.core.keys import root_key
+from bornbench.metrics.metric import Metric
+from bornbench.metrics.replays import FLAG_COLUMNS
+from bornbench.studies.cells import MAX_CELLS
+from bornbench.studies.study import StudyError, study
+
+__all__ = ["benchmark"]
+
+_MANY_CASES = 16  # From here on, the runs of a case go to a worker together.
+
+
+def benchmark(
+    task: Task,
+    contenders: str | Iterable[str] | Mapping[str, ContenderLike],
+    *,
+    parameters: int | None = None,
+    trials: int | None = 5,
+    runs: int = 5,
+    seed: int = 0,
+    metrics: Metric | Iterable[Metric] = (),
+    keep_models: bool = True,
+    workers: int | None = None,
+    store: PathLike | None = None,
+    scheduler: Any = None,
+) -> Results:
+    """Train each contender `runs` times on a task, and judge them all alike.
+
+    `contenders` lists built-in names, or maps names to contenders and to your own functions of
+    (data, seed). `parameters` sizes each one that can be sized. Each gets `trials` tuning trials
+    on validation rows, or as many as the largest `Tuned` among them has; `None` leaves each as it
+    is given. `metrics` join the task's. The last three options are those of `study`.
+
+    A contender that fails gives a warning, and the others go on. If all fail, that is an error.
+
+    >>> import bornbench as bb
+    >>> results = benchmark(bb.tasks.parity(4), ["uniform", "rbm"], trials=1, workers=1)
+    >>> results.verdict().winner
+    'rbm'
+    """
+    options = {"workers": workers, "store": store, "scheduler": scheduler}
+    field = _field(contenders, parameters, trials)
+    if not isinstance(task, Task):
+        raise InputError(f"task must be a Task, as bb.tasks gives, not {type(task).__name__}.")
+    task = attrs.evolve(task, metrics=task.metrics + metric_list(metrics))
+    settings = {"parameters": parameters, "trials": trials}
+    results, failure = crossed(task, field, runs, seed, keep_models, settings, **options)
+    if failure:
+        warnings.warn(str(failure), stacklevel=2)
+    return results
+
+
+def crossed(
+    task: Task,
+    field: Mapping[str, Contender],
+    runs: int,
+    seed: int,
+    keep_models: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    **where: Any,
+) -> tuple[Results, StudyError | None]:
+    """`benchmark` of contenders as they are, and the error if some failed."""
+    require_count("runs", runs)
+    if not field.keys() - {REFERENCE}:
+        raise InputError("There is nothing to compare. Give models or contenders.")
+    if not isinstance(field.get(REFERENCE, RealRows()), RealRows):
+        raise InputError(f"The name {REFERENCE!r} is that of the real rows; rename the contender.")
+    if runs * len(field) * len(task.cases) > MAX_CELLS:
+        raise TooLargeError(f"A benchmark has at most {MAX_CELLS:,} runs in all. Ask for fewer.")
+    here = where.get("workers") == 1 and where.get("scheduler") is None
+    keep = "stored" if where.get("store") is not None else "all" if here else "sent"
+    cells = _checked(Trials(task, field, root_key(seed), keep if keep_models else None))
+    groups = [tuple(range(runs))] if len(task.cases) >= _MANY_CASES else list(zip(range(runs)))
+    grid = [
+        {**case, "runs": group, "model": model}
+        for case in task.cases
+        for group in groups
+        for model in field
+    ]
+    failure = None
+    try:
+        table = study(cells, grid, **where)
+    except StudyError as error:
+        if (error.results["model"] == REFERENCE).all():
+            raise
+        table, failure = error.results, error
+    meant = {name: described(contender) for name, contender in field.items() if name != REFERENCE}
+    given = {**task.settings, **(settings or {}), "runs": runs, "seed": seed}
+    return _gathered(task, table, failure, given | {"contenders": meant}), failure
+
+
+def named(contenders: str | Iterable[str] | Mapping[str, ContenderLike]) -> dict[str, Contender]:
+    given: Any = [contenders] if isinstance(contenders, str) else contenders
+    names: list[Any] = list(given) if isinstance(given, Iterable) else [None]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(
+            "contenders must be a list of built-in names, or a dictionary from names to "
+            "contenders and to functions of (data, seed)."
+        )
+    return {
+        name: as_contender(given[name] if isinstance(given, Mapping) else name) for name in names
+    }
+
+
+def _field(contenders: Any, parameters: int | None, trials: int | None) -> dict[str, Contender]:
+    field = named(contenders)
+    if parameters is not None:
+        require_count("parameters", parameters)
+        field = {name: contender.sized(parameters) for name, contender in field.items()}
+    if trials is not None:
+        require_count("trials", trials)
+        count = max([trials, *map(own_trials, field.values())])
+        field = {name: with_trials(contender, count) for name, contender in field.items()}
+    return field
+
+
+def _checked(cells: Trials) -> Trials:
+    """Raise once, and before any training, what every run would raise."""
+    task = cells.task
+    for case in {tuple(case[k] for k in task.contests): case for case in task.cases}.values():
+        instance = cells.instance(0, case)
+        for name, contender in cells.contenders.items():
+            try:
+                contender.check(instance.training)
+            except InputError as error:
+                raise type(error)(f"{name} cannot learn {task.name}. {error}") from None
+    fixed = instance.held_out is not None and instance.held_out == cells.instance(1, case).held_out
+    return attrs.evolve(cells, fixed_split=fixed)
+
+
+def _gathered(
+    task: Task, cells: pd.DataFrame, failure: StudyError | None, settings: dict[str, Any]
+) -> Results:
+    labels = cells[[*task.labels, "model", "run"]]
+    runs, tables, periods = labels.copy(), {}, {}
+    for name in (metric.name for metric in task.metrics):
+        if any(isinstance(value, pd.DataFrame) for value in cells[name]):
+            tables[name] = _stacked(labels, [v if v.ndim == 2 else None for v in cells[name]])
+        elif not np.isnan(means := [v.mean() for v in cells[name]]).all() or name in task.bests:
+            runs[name] = means
+            if any(value.ndim for value in cells[name]):
+                periods[name] = cells[name]
+    runs = runs.join(cells[[name for name in (*COSTS, "held_out") if name in cells]])
+    by_period = [
+        pd.DataFrame({k: pd.Series(v[row]) for k, v in periods.items() if v[row].ndim})
+        .rename_axis("period")
+        .reset_index()
+        for row in (range(len(runs)) if periods else ())
+    ]
+    failures = pd.DataFrame(columns=["model", "failure"]) if failure is None else failure.failures
+    return Results(
+        title=task.name,
+        runs=runs,
+        periods=_stacked(runs[[*labels, *(k for k in FLAG_COLUMNS if k in runs)]], by_period),
+        tables=tables,
+        generators=tuple(cells["generator"]),
+        bests=task.bests,
+        judges=tuple(map(tuple, task.judges)),
+        labels=task.labels,
+        contests=tuple(task.contests),
+        failures=failures,
+        settings=settings,
+    )
+
+
+def _stacked(labels: pd.DataFrame, tables: list[Any]) -> pd.DataFrame:
+    """Each table under its row of labels."""
+    present = {row: table for row, table in enumerate(tables) if table is not None}
+    stacked = pd.concat(present).droplevel(1) if present else pd.DataFrame()
+    return labels.join(stacked, how="inner").reset_index(drop=True)

@@ -1,0 +1,73 @@
+"""What a task is: data and scores, and no models."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from bornbench.core.errors import InputError
+from bornbench.metrics.metric import Best, Instance, Metric
+
+__all__ = ["Task"]
+
+COSTS = ("parameters", "trials", "seconds", "shots")
+_RESERVED = ("model", "run", "runs", "period", "generator", "held_out", *COSTS)
+
+
+def metric_list(given: Metric | Iterable[Metric]) -> tuple[Metric, ...]:
+    metrics = tuple(given) if isinstance(given, Iterable) else (given,)
+    if wrong := [metric for metric in metrics if not isinstance(metric, Metric)]:
+        raise InputError(f"Metrics are made by Metric(name, best, measure); got {wrong[0]!r}.")
+    return metrics
+
+
+def _cases(cases: Iterable[Mapping[str, Any]]) -> tuple[Mapping[str, Any], ...]:
+    return tuple(cases)
+
+
+def _each_alone(task: "Task") -> tuple[tuple[str, ...], ...]:
+    return tuple((name,) for name in task.bests)
+
+
+@attrs.frozen(eq=False)
+class Task:
+    """A problem for `benchmark`. `instance(seed)` gives the data of one run.
+
+    `metrics` come sharpest first, and the first that all contenders have decides. To let several
+    decide together, list their names in groups as `judges`.
+
+    A task of several `cases` gets each one's labels as keywords of `instance`. The labels in
+    `contests`, by default all, each get a verdict of their own. The first other label marks
+    independent repeats of a contest, which then take the place of runs in its intervals.
+    """
+
+    name: str
+    instance: Callable[..., Instance] = attrs.field(repr=False)
+    metrics: tuple[Metric, ...] = attrs.field(
+        converter=metric_list, repr=lambda metrics: repr([metric.name for metric in metrics])
+    )
+    judges: tuple[tuple[str, ...], ...] = attrs.field(
+        default=attrs.Factory(_each_alone, takes_self=True), repr=False
+    )
+    cases: tuple[Mapping[str, Any], ...] = attrs.field(default=({},), converter=_cases, repr=False)
+    contests: tuple[str, ...] = attrs.field(
+        default=attrs.Factory(lambda task: tuple(task.cases[0]), takes_self=True), repr=False
+    )
+    settings: Mapping[str, Any] = attrs.field(factory=dict, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        names = [metric.name for metric in self.metrics]
+        for name in names:
+            if [*names, *self.labels, *_RESERVED].count(name) > 1:
+                raise InputError(f"The results already have a column {name!r}. Rename the metric.")
+        scored = list(self.bests)
+        if not self.judges or not all({*group} <= {*scored} for group in self.judges):
+            raise InputError(f"judges must be groups of the metrics {scored}; got {self.judges}.")
+
+    @property
+    def bests(self) -> dict[str, Best]:
+        return {metric.name: metric.best for metric in self.metrics if metric.best is not None}
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.cases[0])

@@ -1,0 +1,79 @@
+"""Tasks whose true distribution is known."""
+
+import functools
+import math
+
+import numpy as np
+
+from bornbench.benchmarks.task import Task
+from bornbench.benchmarks.tasks.rows import SAMPLE_JUDGES
+from bornbench.core.bits import require_sample_size
+from bornbench.core.capabilities import supports
+from bornbench.core.distributions import Samples, Table
+from bornbench.core.errors import InputError, TooLargeError, require_count
+from bornbench.core.keys import root_key, seed_for
+from bornbench.core.protocols import Law
+from bornbench.metrics import against_truth as truth
+from bornbench.metrics.against_held_out import curves, log_likelihood
+from bornbench.metrics.metric import ENUMERATED_BITS, Instance, Metric, all_probabilities
+
+_HELD_OUT = 2000
+_TABULATED_BITS = 20
+
+
+def law(table: Table | Law, rows: int | None = 1000) -> Task:
+    """A known distribution: a `Table`, or a model with `n_bits`, `sample` and `log_prob`.
+
+    Each run trains on `rows` new draws, or with `None` on the exact table. The KL divergence from
+    the truth decides.
+    """
+    if isinstance(table, Samples):
+        raise InputError("Rows are no known distribution. Use tasks.bits, or pass their .table().")
+    known = table if supports(table, Law) else Table(table)  # type: ignore[arg-type]
+    return known_law(f"a distribution of {known.n_bits} bits", known, rows)
+
+
+def gaussian_mixture(bits: int, rows: int | None = 1000) -> Task:
+    """The two Gaussians on whole numbers of Liu and Wang (2018), at 2/7 and 5/7 of the range."""
+    require_count("bits", bits)
+    _require_table(bits)
+    places = np.arange(2**bits) / 2**bits
+    weights = np.exp(-32 * (places - 2 / 7) ** 2) + np.exp(-32 * (places - 5 / 7) ** 2)
+    return known_law(f"a Gaussian mixture of {bits} bits", Table(weights), rows)
+
+
+def known_law(
+    name: str, known: Law, rows: int | None, valid_strings: float = math.nan, *extra: Metric
+) -> Task:
+    if rows is None or isinstance(known, Table):
+        _require_table(known.n_bits)
+    if rows is not None:
+        require_count("rows", rows)
+    require_sample_size(max(rows or 0, _HELD_OUT), known.n_bits, "Use fewer rows or bits.")
+    if not isinstance(known, Table) and (rows is None or known.n_bits <= _TABULATED_BITS):
+        known = Table(all_probabilities(known, known.n_bits))
+    constrained = not isinstance(known, Table) or not known.weights.all()
+    valid = [truth.valid_share] * constrained
+    sampled = (*valid, *SAMPLE_JUDGES)
+    generalising = truth.GENERALISATION if constrained and rows else ()
+    return Task(
+        name,
+        functools.partial(_drawn, known, rows, valid_strings),
+        (truth.kl, truth.total_variation, log_likelihood, *extra, *sampled, *generalising, curves),
+        (("kl",), tuple(metric.name for metric in sampled)),
+        settings={"bits": known.n_bits, "training rows": rows or "the exact table"},
+    )
+
+
+def _drawn(known: Law, rows: int | None, valid_strings: float, seed: int) -> Instance:
+    first, second = (seed_for(root_key(seed), use) for use in ("training", "held out"))
+    training = (
+        known if isinstance(known, Table) and not rows else known.sample(rows or 1, seed=first)
+    )
+    held_out = known.sample(_HELD_OUT, seed=second)
+    return Instance(training, held_out, known, valid_strings=valid_strings)
+
+
+def _require_table(n_bits: int) -> None:
+    if n_bits > ENUMERATED_BITS:
+        raise TooLargeError(f"A task's table has at most {ENUMERATED_BITS} bits, not {n_bits}.")

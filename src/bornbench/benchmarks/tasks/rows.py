@@ -1,0 +1,120 @@
+"""Tasks of a data set, judged on the rows that are held out."""
+
+import functools
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bornbench.benchmarks.task import Task
+from bornbench.core.distributions import Samples, Table
+from bornbench.core.errors import InputError, chosen, require_count
+from bornbench.data.codes import CODES, fit_code
+from bornbench.data.encoded import training_rows
+from bornbench.data.frames import Tabular, real_returns
+from bornbench.data.returns import held_out_rows
+from bornbench.data.returns import split as split_days
+from bornbench.metrics import against_held_out as judge
+from bornbench.metrics.metric import Instance
+from bornbench.metrics.replays import REPLAYS
+
+FEWEST_HELD_OUT = 10
+SAMPLE_JUDGES = (judge.error, judge.mmd, judge.parity_error)
+_MOST_DRAWS = 10_000
+
+
+def bits(rows: Samples | ArrayLike, held_out: Samples | ArrayLike | float | None = None) -> Task:
+    """Any rows of zeros and ones, or strings such as "0110".
+
+    Each run holds out a random quarter, or the share `held_out`. If `held_out` is rows, the split
+    is fixed. Their likelihood decides, and if some contender has none, three judges of samples.
+    """
+    data = _bit_rows("rows", rows)
+    if held_out is None or isinstance(held_out, numbers.Real):
+        share = 0.25 if held_out is None else float(held_out)
+        split = functools.partial(_random_bits, data, share)
+    else:
+        split = functools.partial(_given, _judged_on(data, _bit_rows("held_out", held_out)))
+    first = split(0)
+    return Task(
+        f"{len(data):,} rows of {data.n_bits} bits",
+        split,
+        (judge.log_likelihood, *SAMPLE_JUDGES, *REPLAYS, judge.curves),
+        (("log_likelihood",), tuple(metric.name for metric in SAMPLE_JUDGES)),
+        settings={"bits": data.n_bits, "rows held out": len(judge.held_out(first))},
+    )
+
+
+def returns(
+    frame: Tabular,
+    bits: int = 4,
+    code: str | Sequence[str] = "uniform",
+    split: str = "random",
+    held_out: float = 0.25,
+) -> Task:
+    """Returns with a row a day, under a `code` of `bits` bits a series, fitted on training days.
+
+    Each of several codes, or of "all", is a contest of its own. `split` is "random" or "date". The
+    likelihood of the held-out bits decides, or else the forest on bits, or else that on returns.
+    """
+    require_count("bits", bits)
+    days, codes = real_returns(frame), chosen("code", code, CODES)
+    if not codes:
+        raise InputError("code must name at least one code.")
+    instance = functools.partial(_days, days, bits, split, held_out, code=codes[0])
+    instance(0)
+    settings = {"series": list(days.columns), "days": len(days), "bits": bits, "code": codes}
+    scores = judge.log_likelihood, judge.error_on_bits, judge.error
+    return Task(
+        ", ".join(map(str, days.columns)),
+        instance,
+        (*scores, *judge.RISK, *REPLAYS, judge.curves, judge.quantiles),
+        tuple((metric.name,) for metric in scores),
+        [{"code": name} for name in codes] if len(codes) > 1 else [{}],
+        settings=settings | {"split": split, "held_out": held_out},
+    )
+
+
+def _bit_rows(name: str, rows: Any) -> Samples:
+    if isinstance(rows, Table) or (isinstance(rows, Samples) and not rows.equally_weighted):
+        raise InputError(f"{name} must weigh the same. For a known distribution, use tasks.law.")
+    if isinstance(rows, pd.Series | np.ndarray) and rows.ndim == 1:
+        rows = rows.tolist()
+    if isinstance(rows, list | tuple):
+        rows = [list(row.strip()) if isinstance(row, str) else row for row in rows]
+        widths = [np.size(row) for row in rows]
+        if odd := [k for k, width in enumerate(widths) if width != widths[0]]:
+            raise InputError(
+                f"{name} differ in length: row 0 has {widths[0]} bits, and row {odd[0]} has "
+                f"{widths[odd[0]]}."
+            )
+    return Samples(rows.bits if isinstance(rows, Samples) else rows)
+
+
+def _judged_on(training: Samples, held_out: Samples) -> Instance:
+    if len(held_out) < FEWEST_HELD_OUT:
+        raise InputError(
+            f"Too few rows: {len(training) + len(held_out)} leave {len(held_out)} to judge on, "
+            f"and the judges need {FEWEST_HELD_OUT}. Give more rows."
+        )
+    return Instance(training, held_out, draws=min(len(held_out), _MOST_DRAWS))
+
+
+def _given(instance: Instance, seed: int) -> Instance:
+    return instance
+
+
+def _random_bits(data: Samples, share: float, seed: int) -> Instance:
+    held = held_out_rows(len(data), share, "random", seed)
+    return _judged_on(data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held)))
+
+
+def _days(days: pd.DataFrame, bits: int, by: str, share: float, seed: int, code: str) -> Instance:
+    training, later = split_days(days, share, by, seed)
+    fitted = fit_code(training, bits, *CODES[code])
+    return _judged_on(
+        training_rows(training, fitted), training_rows(later[-len(training) :], fitted)
+    )

@@ -1,0 +1,101 @@
+"""The runs of one contender on one case of a task."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from bornbench.benchmarks.task import Task
+from bornbench.contenders.adapter import unwrapped
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.return_generator import decoding
+from bornbench.core.errors import InputError, UnsupportedError
+from bornbench.core.keys import Key, branch, seed_for
+from bornbench.core.values import floats
+from bornbench.data.encoded import TrainingRows
+from bornbench.metrics.metric import Instance, Judged, measured
+from bornbench.storage.tree import to_tree
+from bornbench.studies.sending import pickled
+
+_JACKKNIFE_PERIODS = 10
+
+
+@attrs.frozen(eq=False)
+class Trials:
+    """In one run, every contender gets the same rows and the same seeds."""
+
+    task: Task
+    contenders: Mapping[str, Contender]
+    key: Key
+    keep: str | None  # Which generators come back: "all", or those that can be "sent" or "stored".
+    fixed_split: bool = False
+
+    def __call__(self, model: str, runs: tuple[int, ...], **case: Any) -> list[dict[str, Any]]:
+        return [{"run": run, **self._run(self.contenders[model], run, case)} for run in runs]
+
+    def instance(self, run: int, case: Mapping[str, Any]) -> Instance:
+        instance = self.task.instance(self._seed(run, case, "split"), **case)
+        if not isinstance(instance, Instance):
+            raise InputError(f"A task must give an Instance, not {type(instance).__name__}.")
+        return instance
+
+    def _run(self, contender: Contender, run: int, case: Mapping[str, Any]) -> dict[str, Any]:
+        instance, began = self.instance(run, case), time.perf_counter()
+        trained = contender.train(instance.training, self._seed(run, case, "train"))
+        row: dict[str, Any] = {"parameters": trained.parameters, "trials": trained.trials}
+        row |= {"seconds": time.perf_counter() - began, "shots": trained.shots}
+        generator = Judged(trained, instance, self._seed(run, case, "draw"))
+        scores = measured(self.task.metrics, generator, instance)
+        scores = {k: v if isinstance(v, pd.DataFrame) else floats(v) for k, v in scores.items()}
+        if all(np.isnan(scores[name]).any() for group in self.task.judges for name in group):
+            _ = generator.sample(1, seed=0)  # If it cannot even draw, its own error says why.
+            raise UnsupportedError("No judge of the task can score this model.")
+        if self.fixed_split:
+            scores |= self._by_period(scores, generator)
+        if instance.held_out is not None and instance.truth is None:
+            held, known = len(instance.held_out), len(instance.training.weights)
+            row["held_out"] = held / (held + known)
+        return scores | row | {"generator": self._kept(generator)}
+
+    def _by_period(self, scores: dict[str, Any], generator: Judged) -> dict[str, Any]:
+        """The jackknife's values for the metrics that have no periods.
+
+        Where all runs share their held-out rows, nothing else shows the noise of the data.
+        """
+        scored = (m for m in self.task.metrics if m.best is not None and not scores[m.name].ndim)
+        metrics, rows = (
+            tuple(m for m in scored if np.isfinite(scores[m.name])),
+            generator.instance.held_out,
+        )
+        assert rows is not None
+        count = min(_JACKKNIFE_PERIODS, len(rows))
+        periods, parts = np.arange(len(rows)) * count // len(rows), []
+        for period in range(count):
+            rest = attrs.evolve(
+                generator.instance, held_out=rows.take(np.flatnonzero(periods != period))
+            )
+            parts.append(measured(metrics, generator, rest))
+        without = pd.DataFrame(parts, dtype=float)
+        spread = ((count - 1) * (without.mean() - without)).fillna(0)
+        return {m.name: scores[m.name] + spread[m.name].to_numpy() for m in metrics}
+
+    def _kept(self, generator: Judged) -> object:
+        if self.keep is None:
+            return None
+        model, data = generator.trained.generator, generator.instance.training
+        kept = decoding(model, data.code) if isinstance(data, TrainingRows) else unwrapped(model)
+        try:
+            if self.keep != "all":
+                _ = pickled(kept, ()) if self.keep == "sent" else to_tree(kept, [])
+        except UnsupportedError:
+            return None
+        return kept
+
+    def _seed(self, run: int, case: Mapping[str, Any], use: str) -> int:
+        key = branch(self.key, run)
+        for label in (label for label in case if label not in self.task.contests):
+            key = branch(key, f"{label} {case[label]}")
+        return seed_for(key, use)

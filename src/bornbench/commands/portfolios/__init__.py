@@ -1,1 +1,0 @@
-"""The portfolio benchmark of Alcazar et al., and what is built on it."""

@@ -1,0 +1,9 @@
+from .baselines import Logistic as Logistic
+from .baselines import Uniform as Uniform
+from .born import Born as Born
+from .copulas import CopulaFit as CopulaFit
+from .deep import DeepBorn as DeepBorn
+from .encoded import Encoded as Encoded
+from .rbm import Rbm as Rbm
+from .registry import NAMED as NAMED
+from .tuned import Tuned as Tuned

@@ -1,0 +1,51 @@
+"""A model of bits as a model of returns."""
+
+from typing import Any, ClassVar
+
+import attrs
+
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.registry import as_contender
+from bornbench.contenders.return_generator import ReturnGenerator, decoding
+from bornbench.core.distributions import Distribution, Samples, Table
+from bornbench.core.errors import require_choice
+from bornbench.data.codes import CODES, Code, fit_code
+from bornbench.data.encoded import TrainingRows, require_returns, training_rows
+from bornbench.data.frames import Tabular, real_returns
+from bornbench.training.trained import Trained
+
+
+@attrs.frozen
+class Encoded(Contender):
+    """A contender that learns returns under a `code` of its own, and draws returns.
+
+    `code` is a `Code`, or a name as in `compare`, which is fitted with `bits` bits a series.
+    """
+
+    contender: Contender = attrs.field(converter=as_contender)
+    code: str | Code = "tails-gray"
+    bits: int = 3
+
+    of_bits: ClassVar[bool] = False
+
+    def __call__(self, data: Distribution | Tabular, seed: int = 0) -> ReturnGenerator:
+        rows = self._encoded(data)
+        return decoding(self.contender.train(rows, seed).generator, rows.code)
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        trained = self.contender.train(rows := self._encoded(data), seed)
+        return trained._replace(generator=decoding(trained.generator, rows.code))
+
+    def check(self, data: Distribution) -> None:
+        self.contender.check(self._encoded(data))
+
+    def sized(self, parameters: int) -> "Encoded":
+        return attrs.evolve(self, contender=self.contender.sized(parameters))
+
+    def _encoded(self, data: Any) -> TrainingRows:
+        bare = not isinstance(data, Samples | Table)
+        returns = real_returns(data) if bare else require_returns(data).returns
+        if isinstance(self.code, Code):
+            return training_rows(returns, self.code)
+        require_choice("code", self.code, CODES)
+        return training_rows(returns, fit_code(returns, self.bits, *CODES[self.code]))

@@ -1,0 +1,73 @@
+"""What the recipes of Born machines and of Boltzmann machines share."""
+
+from typing import Any, Self
+
+import attrs
+
+from bornbench.contenders.contender import Contender, require_budget, require_width
+from bornbench.core.distributions import Distribution
+from bornbench.core.errors import check, require_count
+from bornbench.core.overlap import bayes_error
+from bornbench.core.protocols import Optimizer
+from bornbench.core.values import Floats
+from bornbench.metrics.against_held_out import TABLE_BITS
+from bornbench.training.fit import fit
+from bornbench.training.history import Monitor
+from bornbench.training.objectives import Objective
+from bornbench.training.run import Run
+from bornbench.training.trained import Trained
+
+BATCH = 250  # Rows a step where they are sampled, as in the journal version of Coyle et al.
+_CURVE_POINTS = 50
+OPTIONAL_COUNT: Any = attrs.validators.optional(check(require_count))
+
+
+@attrs.frozen(kw_only=True)
+class Machine(Contender):
+    """Its budget is `parameters`, or else those of a lattice circuit of so many `layers`."""
+
+    layers: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
+    parameters: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
+    steps: int = attrs.field(default=300, validator=check(require_count))
+    monitored: bool = attrs.field(default=True, repr=False)
+    checkpoints: tuple[int, ...] = attrs.field(default=(), repr=False)
+
+    def sized(self, parameters: int) -> Self:
+        return attrs.evolve(self, parameters=parameters)
+
+    def check(self, data: Distribution) -> None:
+        require_width(data)
+        require_budget(self.parameters, data)
+
+    def _budget(self, n_bits: int) -> int | None:
+        return self.parameters or (self.layers and self.layers * n_bits)
+
+    def _fit(
+        self,
+        objective: Objective,
+        data: Distribution,
+        optimizer: Optimizer,
+        steps: int,
+        seed: int,
+        start: Floats | None = None,
+    ) -> Trained:
+        """Follows `bayes_error` against the training rows, where tables are cheap."""
+        monitor: Monitor | None = None
+        if self.monitored and objective.model.exact and data.n_bits <= TABLE_BITS:
+            target = data.table()
+            monitor = {"bayes_error": lambda fitted: bayes_error(fitted.table(), target)}
+        every, runs = max(1, steps // _CURVE_POINTS), list[Run]()
+        for last in (*self.checkpoints, steps):
+            at = runs[-1] if runs else start
+            runs.append(
+                fit(
+                    objective,
+                    optimizer,
+                    last,
+                    start=at,
+                    seed=seed,
+                    monitor=monitor,
+                    monitor_every=every,
+                )
+            )
+        return Trained.of(runs[-1])._replace(checkpoints=tuple(runs[:-1]))

@@ -1,0 +1,61 @@
+"""The built-in contenders by name."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from bornbench.contenders.adapter import Function
+from bornbench.contenders.baselines import Logistic, Uniform
+from bornbench.contenders.born import Born
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.copulas import CopulaFit
+from bornbench.contenders.deep import DeepBorn
+from bornbench.contenders.rbm import Rbm
+from bornbench.core.errors import InputError, require_choice
+from bornbench.losses.kl import Kl
+from bornbench.models.boltzmann.gibbs import Gibbs
+from bornbench.optimizers.lbfgs import Lbfgs
+
+# A function returns a Run, a Fitted, a Table, or anything whose .sample gives bits or returns.
+ContenderLike: TypeAlias = str | Callable[..., Any]
+
+NAMED: Mapping[str, Contender] = MappingProxyType(
+    {
+        "born-paper": Born(),
+        "born-placed": Born("placed"),
+        "born-likelihood": Born("placed", loss=None),
+        "born-ion-trap": Born("ion-trap", Kl(), Lbfgs(tolerance=1e-7), layers=None, steps=40),
+        "rbm-biases": Rbm(layers=2, biases_only=True),
+        "rbm-matched": Rbm(layers=2),
+        "rbm": Rbm(),
+        "rbm-pcd": Rbm(hidden=0.5, weight_scale=0.5, sampler=Gibbs(1, 128, 100, "pcd"), steps=8000),
+        "independent-bits": Logistic("none"),
+        "chow-liu": Logistic("tree"),
+        "autoregressive": Logistic("all"),
+        "uniform": Uniform(),
+        "uniform-cardinality": Uniform(cardinality=True),
+        "born-deep": DeepBorn(),
+        "born-unwhitened": DeepBorn(whiten=False),
+        "no-circuit": DeepBorn(circuit=False),
+        "independent-series": CopulaFit("independent"),
+        "gaussian-copula": CopulaFit("gaussian"),
+        "student-t-copula": CopulaFit("student-t"),
+    }
+)
+
+
+def listed(models: str | Iterable[str], every: Sequence[str]) -> list[str]:
+    """The names in a command's option `models`, where "all" stands for `every`."""
+    names = [models] if isinstance(models, str) else list(models)
+    for name in names:
+        require_choice("models", name, ["born", *NAMED, "all"])
+    return list(dict.fromkeys(k for name in names for k in (every if name == "all" else [name])))
+
+
+def as_contender(given: ContenderLike, option: str = "A contender") -> Contender:
+    if isinstance(given, str):
+        require_choice(option, given, ["born", *NAMED])
+        return NAMED["born-paper" if given == "born" else given]
+    if isinstance(given, type) or not callable(given):
+        raise InputError(f"{option} is a name or a function of (data, seed), not {given!r}.")
+    return given if isinstance(given, Contender) else Function(given)

@@ -1,0 +1,138 @@
+"""Choosing a contender's settings on validation rows."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
+
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.encoded import Encoded
+from bornbench.contenders.registry import NAMED, as_contender
+from bornbench.core.distributions import Distribution, Samples, draw
+from bornbench.core.errors import InputError, check, require_count
+from bornbench.core.fingerprint import init_fields
+from bornbench.core.keys import Key, branch, root_key, seed_for
+from bornbench.data.returns import held_out_rows
+from bornbench.metrics.against_held_out import forest, log_likelihood
+from bornbench.metrics.metric import Instance, Judged, Metric, measured, shortfall
+from bornbench.training.trained import Trained
+
+Grid: TypeAlias = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]
+
+_VALIDATION_SHARE = 0.2
+_FEWEST_ROWS, _MOST_ROWS = 4, 5000
+
+
+def _settings(grid: Grid | None) -> tuple[dict[str, Any], ...] | None:
+    if grid is None:
+        return None
+    try:
+        if isinstance(grid, Mapping):
+            grid = [dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())]
+        if listed := tuple(map(dict, grid)):
+            return listed
+    except (TypeError, ValueError):
+        pass
+    raise InputError("A grid maps settings to lists of values, or lists dictionaries of settings.")
+
+
+@attrs.frozen
+class Tuned(Contender):
+    """Tries a contender's settings on a fifth of the rows, and trains the best again on all.
+
+    `grid` maps settings, or a function's keywords, to their values. A built-in contender has a grid
+    of its own. Each trial has its own seed, and `trials` beyond the grid repeat it. The first of
+    the `judges` that all trials have decides: by default the likelihood, and otherwise a forest.
+    """
+
+    contender: Contender = attrs.field(converter=as_contender)
+    grid: tuple[dict[str, Any], ...] | None = attrs.field(default=None, converter=_settings)
+    trials: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(check(require_count))
+    )
+    judges: tuple[Metric, ...] = attrs.field(default=(log_likelihood, forest(50)), repr=False)
+
+    @property
+    def of_bits(self) -> bool:  # type: ignore[override]
+        return self.contender.of_bits
+
+    def sized(self, parameters: int) -> "Tuned":
+        return attrs.evolve(self, contender=self.contender.sized(parameters))
+
+    def check(self, data: Distribution) -> None:
+        for settings in self.grid or [{}]:
+            self.contender.changed(settings).check(data)
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        key, space = root_key(seed), self.grid or self.contender.search_space(data)
+        count = self.trials or len(space)
+        candidates = [
+            (self.contender.changed(space[k % len(space)]), seed_for(key, k) if k else seed)
+            for k in range(count if self.contender.seeded else min(count, len(space)))
+        ]
+        if len(candidates) == 1:
+            return candidates[0][0].train(data, seed)
+        instance = _validation(data, branch(key, "validation"))
+        tried = [contender.train(instance.training, own) for contender, own in candidates]
+        best = self._best([Judged(one, instance, seed_for(key, "judge")) for one in tried])
+        shots, (contender, own) = sum(one.shots for one in tried), candidates[best]
+        final = (
+            tried[best]._replace(shots=0)
+            if instance.training is data
+            else contender.train(data, own)
+        )
+        return final._replace(trials=len(tried), shots=shots + final.shots)
+
+    def _best(self, tried: list[Judged]) -> int:
+        for judge in self.judges:
+            values = (np.mean(measured((judge,), one, one.instance)[judge.name]) for one in tried)
+            scores = [shortfall(judge.best or "lowest", value) for value in values]
+            if not any(map(math.isnan, scores)) and min(scores) < math.inf:
+                return int(np.argmin(scores))
+        raise InputError(f"None of the judges {self.judges} can rank the trials.")
+
+
+def _validation(data: Distribution, key: Key) -> Instance:
+    """An exact table, weighted rows or very few cannot be split, and are their own yardstick."""
+    if isinstance(data, Samples) and data.equally_weighted:
+        count = min(round(_VALIDATION_SHARE * len(data)), _MOST_ROWS)
+        if count >= _FEWEST_ROWS:
+            held = held_out_rows(len(data), count / len(data), "random", key)
+            return Instance(data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held)))
+        return Instance(data, data.take(np.resize(np.arange(len(data)), _FEWEST_ROWS * len(data))))
+    return Instance(data, draw(data, _MOST_ROWS, key))
+
+
+def own_trials(contender: Contender) -> int:
+    """How many trials the user has asked for."""
+    if isinstance(contender, Encoded):
+        return own_trials(contender.contender)
+    return contender.trials or len(contender.grid or [{}]) if isinstance(contender, Tuned) else 1
+
+
+def with_trials(contender: Contender, trials: int) -> Contender:
+    if isinstance(contender, Encoded):
+        return attrs.evolve(contender, contender=with_trials(contender.contender, trials))
+    return attrs.evolve(
+        contender if isinstance(contender, Tuned) else Tuned(contender), trials=trials
+    )
+
+
+def described(contender: Contender) -> str:
+    """The nearest built-in name, and how the contender differs from it.
+
+    >>> described(Tuned(NAMED["rbm"].sized(40)))
+    'rbm with parameters=40, tuned'
+    """
+    if isinstance(contender, Tuned):
+        return f"{described(contender.contender)}, tuned"
+    own, found = init_fields(contender), []
+    for name, other in NAMED.items():
+        if type(other) is type(contender):
+            changed = [k for k, value in init_fields(other).items() if own[k] != value]
+            found.append((name, [f"{k}={own[k]!r}" for k in changed if k != "monitored"]))
+    name, changes = min(found, key=lambda pair: len(pair[1]), default=(repr(contender), []))
+    return f"{name} with {', '.join(changes)}" if changes else name

@@ -1,0 +1,16 @@
+from .against_held_out import bayes_error as bayes_error
+from .against_held_out import error as error
+from .against_held_out import error_on_bits as error_on_bits
+from .against_held_out import forest as forest
+from .against_held_out import log_likelihood as log_likelihood
+from .against_held_out import mmd as mmd
+from .against_held_out import parity_error as parity_error
+from .against_truth import coverage as coverage
+from .against_truth import exploration as exploration
+from .against_truth import fidelity as fidelity
+from .against_truth import kl as kl
+from .against_truth import qbas as qbas
+from .against_truth import rate as rate
+from .against_truth import total_variation as total_variation
+from .against_truth import valid_share as valid_share
+from .metric import Judged as Judged

@@ -1,0 +1,53 @@
+"""Bits drawn in turn, each by a logistic regression on some of the earlier ones."""
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornbench.core.bits import require_sample_size, require_table_size
+from bornbench.core.distributions import Samples, Table, checked_rows
+from bornbench.core.errors import require_count
+from bornbench.core.keys import generator, root_key
+from bornbench.core.values import Floats, Ints, Value, floats, ints
+
+__all__ = ["BitNetwork"]
+
+
+@attrs.frozen(eq=False, repr=False)
+class BitNetwork(Value):
+    """Bits drawn in `order`, each with log-odds biases[k] + couplings[k] . (2 bits - 1)."""
+
+    order: Ints = attrs.field(converter=ints)
+    biases: Floats = attrs.field(converter=floats)
+    couplings: Floats = attrs.field(converter=floats)
+    n_params: int
+
+    @property
+    def n_bits(self) -> int:
+        return len(self.order)
+
+    def sample(self, n: int, *, seed: int) -> Samples:
+        require_count("n", n)
+        require_sample_size(n, self.n_bits)
+        random = generator(root_key(seed))
+        spins = np.zeros((self.n_bits, n), np.int8)
+        for bit in self.order:
+            odds = self.biases[bit] + random.logistic(size=n)
+            for parent in np.flatnonzero(self.couplings[bit]):
+                odds += self.couplings[bit, parent] * spins[parent]
+            spins[bit] = np.where(odds > 0, 1, -1)
+        return Samples(spins.T > 0)
+
+    def log_prob(self, bits: Samples | ArrayLike) -> Floats:
+        spins = 2.0 * checked_rows(bits, self.n_bits).bits - 1
+        odds = self.biases + spins @ self.couplings.T
+        return np.asarray(-np.logaddexp(0, -spins * odds).sum(axis=1))
+
+    def table(self) -> Table:
+        require_table_size(self.n_bits)
+        log_weights = np.zeros((2,) * self.n_bits)
+        spins = np.meshgrid(*[[-1.0, 1.0]] * self.n_bits, indexing="ij", sparse=True)
+        for spin, bias, couplings in zip(spins, self.biases, self.couplings, strict=True):
+            odds = bias + sum(couplings[k] * spins[k] for k in np.flatnonzero(couplings))
+            log_weights -= np.logaddexp(0, -spin * odds)
+        return Table(np.exp(log_weights).ravel())

@@ -1,0 +1,92 @@
+"""Gaussian and Student-t copulas on the training marginals."""
+
+import math
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from bornbench.core.bits import require_sample_size
+from bornbench.core.errors import require_count
+from bornbench.core.keys import branch, generator, root_key
+from bornbench.core.values import Floats, Value, floats
+from bornbench.data.codes import Code
+
+__all__ = ["Copula"]
+
+_DEGREES = (2.0, 100.0)  # The range that is searched.
+
+
+@attrs.frozen(eq=False, repr=False)
+class Copula(Value):
+    """A Student-t copula on the marginals of `code`, which is Gaussian where `degrees` is None."""
+
+    code: Code = attrs.field(repr=False)
+    correlation: Floats = attrs.field(converter=floats)
+    degrees: float | None = None
+
+    @property
+    def n_params(self) -> int:
+        return int(np.count_nonzero(np.triu(self.correlation, 1))) + (self.degrees is not None)
+
+    def sample(self, n: int, *, seed: int) -> pd.DataFrame:
+        from scipy import special
+
+        require_count("n", n)
+        require_sample_size(n, 64 * len(self.correlation))
+        random = generator(branch(root_key(seed), "copula"))
+        scores = random.standard_normal((n, len(self.correlation)))
+        scores = scores @ matrix_power(self.correlation, 0.5)
+        if self.degrees is None:
+            return self.code.quantiles(special.ndtr(scores))
+        scores /= np.sqrt(random.chisquare(self.degrees, (n, 1)) / self.degrees)
+        return self.code.quantiles(special.stdtr(self.degrees, scores))
+
+
+def rank_levels(returns: pd.DataFrame) -> Floats:
+    """Each return's place in its series, between 0 and 1. Ties share their mean rank."""
+    return np.asarray((returns.rank() - 0.5) / len(returns), np.float64)
+
+
+def matrix_power(symmetric: Floats, power: float) -> Floats:
+    """The floor lets series repeat each other, as cross rates do."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return np.asarray(vectors * values.clip(1e-10) ** power @ vectors.T)
+
+
+def fit_student_t(levels: Floats) -> tuple[Floats, float]:
+    """The correlation and the degrees of freedom."""
+    from scipy import optimize, special
+
+    width = levels.shape[1]
+    distinct, places = np.unique(levels, return_inverse=True)
+
+    def fit_at(degrees: float) -> tuple[float, Floats]:
+        scores = floats(special.stdtrit(degrees, distinct))[places].reshape(levels.shape)
+        radii: Floats = np.zeros(len(scores))
+        for _ in range(10):  # Expectation-maximisation.
+            correlation = unit_diagonal((scores.T / (degrees + radii)) @ scores)
+            whitener = matrix_power(correlation, -0.5)
+            radii = np.square(scores @ whitener).sum(axis=1)
+        joint = _log_density(radii, degrees, width) + np.linalg.slogdet(whitener)[1]
+        return width * _log_density(scores**2, degrees, 1) - joint, correlation
+
+    found = optimize.minimize_scalar(
+        lambda logarithm: fit_at(math.exp(logarithm))[0],
+        bounds=(math.log(_DEGREES[0]), math.log(_DEGREES[1])),
+        options={"xatol": 0.01},
+    )
+    degrees = math.exp(found.x)
+    return fit_at(degrees)[1], degrees
+
+
+def _log_density(squared_radii: Floats, degrees: float, width: int) -> float:
+    """The mean over a spherical t law, less a constant that cancels in a copula."""
+    half = (degrees + width) / 2
+    decay = half * float(np.log1p(squared_radii / degrees).mean())
+    return math.lgamma(half) - math.lgamma(degrees / 2) - decay
+
+
+def unit_diagonal(scatter: Floats) -> Floats:
+    scale = np.sqrt(scatter.diagonal())
+    return np.asarray(scatter / np.outer(scale, scale))

@@ -1,0 +1,86 @@
+"""The standard tasks and their metrics, against brute force."""
+
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bornbench as bb
+from bornbench.benchmarks.tasks import laws
+from bornbench.metrics.against_held_out import parity_checks
+
+
+def images(height, width):
+    bars = [np.tile(row, height) for row in itertools.product((0, 1), repeat=width)]
+    stripes = [np.repeat(column, width) for column in itertools.product((0, 1), repeat=height)]
+    return np.unique(bars + stripes, axis=0)
+
+
+STRINGS = np.array(list(itertools.product((0, 1), repeat=6)))
+RULES = [
+    (lambda: bb.tasks.bars_and_stripes(2, 3), images(2, 3)),
+    (lambda: bb.tasks.bars_and_stripes(1, 6), STRINGS),
+    (lambda: bb.tasks.parity(6), STRINGS[STRINGS.sum(axis=1) % 2 == 0]),
+    (lambda: bb.tasks.cardinality(6, 2), STRINGS[STRINGS.sum(axis=1) == 2]),
+]
+
+
+def scores(task, model, runs=1):
+    results = bb.benchmark(task, {"one": lambda *_: model}, trials=1, runs=runs, workers=1)
+    return results.table.iloc[0]
+
+
+@pytest.mark.parametrize("tabulated", [20, 0])
+@pytest.mark.parametrize(("make", "valid"), RULES)
+def test_a_rule_is_uniform_on_its_strings(make, valid, tabulated, monkeypatch):
+    monkeypatch.setattr(laws, "_TABULATED_BITS", tabulated)
+    truth, law = make().instance(0).truth, bb.Samples(valid).table()
+    np.testing.assert_allclose(np.exp(truth.log_prob(bb.Samples(STRINGS))), law.weights)
+    bb.testing.check_samples(truth.sample(20_000, seed=0), law)
+
+
+def test_the_mixture_is_two_normal_densities():
+    weights = sum(stats.norm(32 * k / 7, 4).pdf(range(32)) for k in (2, 5))
+    truth = bb.tasks.gaussian_mixture(5).instance(0).truth
+    np.testing.assert_allclose(truth.weights, weights / weights.sum())
+
+
+def test_distances_are_exact_from_a_table_and_unbiased_from_draws():
+    p, q = (bb.Table(w) for w in np.random.default_rng(0).random((2, 256)))
+    expected = stats.entropy(p.weights, q.weights), np.abs(p.weights - q.weights).sum() / 2
+    task, names = bb.tasks.law(p), ["kl", "total_variation"]
+    assert scores(task, q)[names].tolist() == pytest.approx(expected)
+    assert scores(task, SimpleNamespace(sample=q.sample))[names].tolist() == pytest.approx(
+        expected, abs=0.03
+    )
+    # The plain estimates would be 0.005 and 0.04.
+    kl, variation = scores(task, SimpleNamespace(sample=p.sample), runs=10)[names]
+    assert (abs(kl) < 0.001, abs(variation) < 0.005) == (True, True)
+
+
+def test_a_wide_law_is_judged_on_its_own_draws():
+    coins = bb.independent_bits(bb.Samples([[0] * 40, [1] * 40]))
+    row = scores(bb.tasks.parity(40), coins)
+    assert row[["kl", "total_variation", "exploration"]].tolist() == pytest.approx(
+        [np.log(2), 0.5, 1]
+    )
+    assert row["coverage"] == pytest.approx(2000 * row["rate"] / (2**39 - 1000))
+    assert row["valid_share"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_qbas_is_the_harmonic_mean_of_precision_and_recall():
+    """Half of the draws are valid, and all of those are one pattern of the six."""
+    row = scores(bb.tasks.bars_and_stripes(2, 2), bb.Samples([[0, 0, 0, 0], [0, 0, 0, 1]]), runs=5)
+    assert row["qbas"] == pytest.approx(stats.hmean([1 / 2, 1 / 6]), abs=0.01)
+
+
+def test_parity_checks_span_exactly_the_constant_parities():
+    rows = np.random.default_rng(0).integers(2, size=(40, 6), dtype=np.uint8)
+    rows[:, 4], rows[:, 5] = 1 ^ rows[:, 0] ^ rows[:, 2], 1
+    _, *basis = parity_checks(rows)
+    spanned = {
+        tuple(np.dot(mix, basis) % 2) for mix in itertools.product((0, 1), repeat=len(basis))
+    }
+    assert spanned == {tuple(subset) for subset in STRINGS if np.ptp(rows @ subset % 2) == 0}
