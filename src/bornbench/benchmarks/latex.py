@@ -59,13 +59,13 @@ def escaped(text: object) -> str:
 
 
 def _number(value: float) -> str:
-    return f"{value:,.{2 * (value % 1 > 0)}f}" if math.isfinite(value) else "--"
+    return f"{value:,.{2 if value % 1 else 0}f}" if math.isfinite(value) else "--"
 
 
 def _interval(mean: float, low: float, high: float) -> str:
     """As many decimals as give the margin two digits."""
     if not math.isfinite(mean):
-        return rf"${'-' * (mean < 0)}\infty$"
+        return r"$-\infty$" if mean < 0 else r"$\infty$"
     margin = (high - low) / 2
     size = margin if 1e-9 * abs(mean) < margin < math.inf else abs(mean) / 100 or 1
     decimals = min(max(0, 1 - math.floor(math.log10(size))), 8)

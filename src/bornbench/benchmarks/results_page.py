@@ -22,8 +22,12 @@ _SERIES_DRAWN = 8
 _CURVES = (
     "bayes_error is the error of the best discriminator against the training rows; 0.5 is best. "
     "Otherwise a model shows its own loss, which for Gibbs chains only stands in for the "
-    "likelihood. Bands span one standard deviation over the runs. A QQ plot sets a model's "
-    "percentiles against those of the held-out returns, and the diagonal is perfect."
+    "likelihood. Bands span one standard deviation over the runs."
+)
+_QQ = " A QQ plot sets a model's percentiles against those of the held-out returns."
+_RISK = (
+    "Means over the runs. A log-likelihood is in nats a row, and compares only under one code. "
+    "Each risk error is the worst over series, pairs and portfolios, at 99%; lower is better."
 )
 
 
@@ -81,29 +85,14 @@ def write_results(
         f"{model} failed: {why}"
         for model, why in results.failures[["model", "failure"]].drop_duplicates().to_numpy()
     ]
-    sections = [
-        Section("Results", [legend, *failed], scores, {"results": table}),
-        *(
-            [
-                Section(
-                    "Training and QQ plots" if "quantiles" in tables else "Training",
-                    _CURVES,
-                    curves,
-                    data=tables,
-                )
-            ]
-            * bool(curves)
-        ),
-        Section(
-            "Other measures",
-            "Means over the runs. A log-likelihood is in nats a row, and compares only under one "
-            "code. Each risk error is the worst over series, pairs and portfolios, at 99%.",
-            tables={"risk" if "var_error" in means else "measures": means.reset_index()}
-            if means.size
-            else {},
-            data={"runs": runs, "periods": results.periods},
-        ),
-    ]
+    risk = "var_error" in means
+    sections = [Section("Results", [legend, *failed], scores, {"results": table})]
+    if curves:
+        title = "Training and QQ plots" if risk else "Training"
+        sections.append(Section(title, _CURVES + _QQ * risk, curves, data=tables))
+    shown = {"risk" if risk else "measures": means.reset_index()} if means.size else {}
+    data = {"runs": runs, "periods": results.periods}
+    sections.append(Section("Other measures", _RISK if risk else (), tables=shown, data=data))
     page = write_page(
         out,
         f"Models of {results.title}",

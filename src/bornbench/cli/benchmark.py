@@ -1,6 +1,5 @@
 """`bornbench benchmark`."""
 
-import contextlib
 import re
 import warnings
 from pathlib import Path
@@ -15,6 +14,7 @@ from bornbench.cli.studies import study_options
 
 if TYPE_CHECKING:
     from bornbench.benchmarks.task import Task
+    from bornbench.data.market import Market
 
 _COUNT = click.IntRange(min=1)
 _TASKS = {
@@ -104,11 +104,20 @@ def _task(source: Source, given: dict[str, Any]) -> tuple["Task", list[str]]:
 
 
 def _of_files(source: Source, given: dict[str, Any]) -> tuple["Task", list[str]]:
-    market = None
-    if source.files and source.options["kind"] == "prices":
-        with contextlib.suppress(bb.InputError):  # No prices are written in zeros and ones alone.
-            market = source._replace(options=source.options | {"kind": "bits"}).read()
-    market = market or source.read(("EURUSD", "GBPUSD"))
+    market = _market(source)
     if market.kind == "bits":
         return bb.tasks.bits(market.returns.to_numpy()), market.notes
     return bb.tasks.returns(market.returns, **given), market.notes
+
+
+def _market(source: Source) -> "Market":
+    """No prices are written in zeros and ones alone, so bits need no --kind."""
+    if not source.files or source.options["kind"] != "prices":
+        return source.read(("EURUSD", "GBPUSD"))
+    errors = {}
+    for kind in "bits", "prices":
+        try:
+            return source._replace(options=source.options | {"kind": kind}).read()
+        except bb.InputError as error:
+            errors[str(error)] = f"Read as {kind}: {error}"
+    raise bb.InputError(" ".join(errors.values() if len(errors) > 1 else errors))
