@@ -64,6 +64,9 @@ def entry(name, owner=bb, prefix=""):
     thing = getattr(owner, name)
     if isinstance(thing, bb.Metric):
         return f"### `{prefix}{name}`\n\nThe [metric](benchmark.md#metrics) of that name.\n"
+    if isinstance(thing, bb.Contender):
+        named = next(k for k, contender in bb.contenders.NAMED.items() if contender is thing)
+        return f"### `{name}`\n\n`{name}(data, seed=0)`\n\nThe contender `{named}`.\n"
     built_by_users = not inspect.isclass(thing) or (
         {"__init__", "__new__"} & vars(thing).keys() and not vars(thing).get("_is_protocol")
     )

@@ -18,10 +18,8 @@ from bornbench.core.errors import require_choice, require_count
 from bornbench.core.protocols import Optimizer
 from bornbench.data.frames import Tabular
 from bornbench.metrics.against_held_out import bayes_error, forest
-from bornbench.models.bit_network import BitNetwork
 from bornbench.models.boltzmann.exact import Exact
 from bornbench.models.boltzmann.gibbs import Gibbs
-from bornbench.models.copulas.copula import Copula
 from bornbench.optimizers.cma_es import CmaEs
 from bornbench.optimizers.lbfgs import Lbfgs
 from bornbench.training.run import Run
@@ -32,6 +30,11 @@ OPTIMIZERS: dict[str, tuple[Optimizer, int]] = {
     "cma-es": (CmaEs(sigma=0.05, tolerance=1e-4), 3000),
 }
 RBM_STEPS = 8000
+
+independent_bits, chow_liu = NAMED["independent-bits"], NAMED["chow-liu"]
+autoregressive, without_circuit = NAMED["autoregressive"], NAMED["no-circuit"]
+independent_series = NAMED["independent-series"]
+gaussian_copula, student_t_copula = NAMED["gaussian-copula"], NAMED["student-t-copula"]
 
 
 def on_returns(name: str, layers: int = 2, steps: int = 300) -> Contender:
@@ -136,41 +139,6 @@ def portfolio_rbm(
     return cast("Run", alcazar_rbm(training, sweeps, steps)(data, seed))
 
 
-def independent_bits(data: Distribution, seed: int = 0) -> BitNetwork:
-    """The contender "independent-bits": every bit is a coin of its own."""
-    return cast("BitNetwork", NAMED["independent-bits"](data, seed))
-
-
-def chow_liu(data: Distribution, seed: int = 0) -> BitNetwork:
-    """The contender "chow-liu": the most likely tree of bits, with 2n - 1 parameters."""
-    return cast("BitNetwork", NAMED["chow-liu"](data, seed))
-
-
-def autoregressive(data: Distribution, seed: int = 0) -> BitNetwork:
-    """The contender "autoregressive": a logistic regression of each bit on all before it."""
-    return cast("BitNetwork", NAMED["autoregressive"](data, seed))
-
-
-def independent_series(data: Distribution, seed: int = 0) -> Copula:
-    """The contender "independent-series": each series' own returns, with no dependence at all."""
-    return cast("Copula", NAMED["independent-series"](data, seed))
-
-
-def gaussian_copula(data: Distribution, seed: int = 0) -> Copula:
-    """The contender "gaussian-copula", with the correlation of the normal scores."""
-    return cast("Copula", NAMED["gaussian-copula"](data, seed))
-
-
-def student_t_copula(data: Distribution, seed: int = 0) -> Copula:
-    """The contender "student-t-copula", with its degrees of freedom by maximum likelihood."""
-    return cast("Copula", NAMED["student-t-copula"](data, seed))
-
-
 def deep_born(data: Distribution, seed: int = 0, whiten: bool = True) -> ReturnGenerator:
     """The contender "born-deep", or without `whiten` "born-unwhitened"."""
     return cast("ReturnGenerator", DeepBorn(whiten)(data, seed))
-
-
-def without_circuit(data: Distribution, seed: int = 0) -> ReturnGenerator:
-    """The contender "no-circuit": `deep_born` with independent bits for its circuit."""
-    return cast("ReturnGenerator", NAMED["no-circuit"](data, seed))
