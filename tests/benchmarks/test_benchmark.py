@@ -89,7 +89,8 @@ def test_the_sharpest_judge_that_all_have_decides():
         return set(bb.benchmark(task, field, **QUICK).verdict().pairs["score"])
 
     blind = {"blind": only_samples(bb.Table(np.ones(16)))}
-    assert judges(bb.tasks.parity(4), blind) == {"kl"}
+    assert judges(bb.tasks.parity(4), blind) == {"kl_from_draws"}
+    assert judges(bb.tasks.parity(4), {}) == {"kl"}
     assert judges(bb.tasks.bits(ROWS), {}) == {"log_likelihood"}
     assert judges(bb.tasks.bits(ROWS), blind) == {"error", "mmd", "parity_error"}
     assert judges(bb.tasks.returns(RETURNS), {"copula": "gaussian-copula"}) == {"error"}
@@ -119,6 +120,50 @@ def test_a_likelihood_needs_no_width_but_must_be_normalised():
     with pytest.warns(UserWarning, match="not normalised"):
         results = bb.benchmark(bb.tasks.bits(ROWS), {"fair": coins(0), "cheat": coins(1)}, **QUICK)
     assert results.table["log_likelihood"].tolist() == pytest.approx([-np.log(16)])
+
+
+@pytest.mark.parametrize("n", [13, 30])
+def test_a_wide_likelihood_that_is_far_from_normalised_is_refused(n):
+    coins = bb.independent_bits(bb.Samples([[0] * n, [1] * n]))
+    by_bit = SimpleNamespace(sample=coins.sample, log_prob=lambda rows: coins.log_prob(rows) / n)
+    with pytest.raises(bb.InputError, match="not normalised"):
+        bb.benchmark(bb.tasks.parity(n), {"mean": lambda *_: by_bit}, **QUICK)
+
+
+def test_an_impossible_row_loses_and_leaves_the_judge_to_the_others():
+    field = ["chow-liu", "uniform", "uniform-cardinality"]
+    judged = bb.benchmark(bb.tasks.bits(ROWS), field, **QUICK | {"runs": 5}).verdict()
+    assert (judged.winner, set(judged.pairs["score"])) == ("chow-liu", {"log_likelihood"})
+
+
+def test_a_copier_is_flagged_on_a_wide_law_and_on_a_users_task():
+    coins = bb.Table(np.ones(2**16))
+    own = bb.Task(
+        "coins",
+        lambda seed: bb.Instance(coins.sample(99, seed=seed), coins.sample(99, seed=seed + 1)),
+        [bb.metrics.mmd],
+    )
+    for task in own, bb.tasks.cardinality(30, 15, 99):
+        results = bb.benchmark(task, {"copier": lambda data, _: data, "u": "uniform"}, **QUICK)
+        assert results.verdict().flagged == ("copier",)
+        assert "replaying training rows: copier" in results.to_latex()
+
+
+def test_a_contender_over_the_budget_is_named():
+    results = bb.benchmark(bb.tasks.parity(4), ["born-ion-trap", "born"], parameters=8, **QUICK)
+    assert "Over the budget of 8 parameters: born-ion-trap (14)." in str(results.verdict())
+    assert results.settings["contenders"]["born-ion-trap"] == "born-ion-trap, tuned"
+
+
+def test_a_failed_metric_or_trial_loses_nothing_else():
+    def diverging(data, seed, rate):
+        return bb.chow_liu(data) if 1 / rate else None
+
+    metrics = [bb.Metric("a", "lowest", lambda *_: 1 / 0), bb.Metric("b", 1, lambda *_: np.eye(2))]
+    field = {"mine": Tuned(diverging, {"rate": [0, 1]})}
+    with pytest.warns(UserWarning, match="The metric [ab] raised .* on mine"):
+        results = bb.benchmark(bb.tasks.bits(ROWS), field, metrics=metrics, **QUICK)
+    assert results.table[["a", "b", "log_likelihood"]].isna().all().tolist() == [True, True, False]
 
 
 def test_a_failure_loses_no_other_results():
@@ -229,6 +274,9 @@ def test_copies_are_rarely_told_apart_and_a_worse_model_is(task, scores):
         (lambda: bb.benchmark(TASKS["bits"](), ["rbm"], metrics=[len]), "Metric"),
         (lambda: bb.benchmark(TASKS["bits"](), ["rbm"], metrics=bb.metrics.mmd), "Rename"),
         (lambda: bb.benchmark(TASKS["bits"](), {"a": Tuned("rbm", {"rate": [1]})}), "settings of"),
+        (lambda: bb.benchmark(TASKS["bits"](), {"a": lambda data: 0}), r"\(data, seed\)"),
+        (lambda: bb.benchmark(TASKS["bits"](), {"a": Born(optimizer="adam")}), "such as Adam"),
+        (lambda: bb.Task("a", None, bb.metrics.mmd), "function of a seed"),
         (lambda: bb.Metric("a", "higher", len), '"highest"'),
     ],
 )

@@ -3,6 +3,7 @@
 import itertools
 from types import SimpleNamespace
 
+import attrs
 import numpy as np
 import pytest
 from scipy import stats
@@ -47,17 +48,22 @@ def test_the_mixture_is_two_normal_densities():
     np.testing.assert_allclose(truth.weights, weights / weights.sum())
 
 
-def test_distances_are_exact_from_a_table_and_unbiased_from_draws():
-    p, q = (bb.Table(w) for w in np.random.default_rng(0).random((2, 256)))
+def test_distances_are_exact_from_a_table_and_close_from_draws():
+    p, q = (bb.Table(w) for w in np.random.default_rng(0).uniform(0.1, 1, (2, 256)))
     expected = stats.entropy(p.weights, q.weights), np.abs(p.weights - q.weights).sum() / 2
     task, names = bb.tasks.law(p), ["kl", "total_variation"]
     assert scores(task, q)[names].tolist() == pytest.approx(expected)
     assert scores(task, SimpleNamespace(sample=q.sample))[names].tolist() == pytest.approx(
         expected, abs=0.03
     )
-    # The plain estimates would be 0.005 and 0.04.
-    kl, variation = scores(task, SimpleNamespace(sample=p.sample), runs=10)[names]
-    assert (abs(kl) < 0.001, abs(variation) < 0.005) == (True, True)
+
+
+def test_a_model_does_not_lose_to_itself_for_giving_only_samples():
+    """At a false-alarm rate of 5%, over 3 winners in 10 have a probability of 0.001."""
+    task = attrs.evolve(bb.tasks.bars_and_stripes(3, 3, 20), metrics=bb.metrics.kl, judges=[["kl"]])
+    field = {"a": "chow-liu", "b": lambda data, _: SimpleNamespace(sample=bb.chow_liu(data).sample)}
+    runs = [bb.benchmark(task, field, trials=1, seed=seed, workers=1) for seed in range(10)]
+    assert sum(results.verdict().winner is not None for results in runs) <= 3
 
 
 def test_a_wide_law_is_judged_on_its_own_draws():

@@ -80,7 +80,7 @@ def test_a_users_contender_may_give_a_table_or_only_samples():
     }
     kl = small(PRICES, contenders, models="uniform").set_index("model")["kl"]
     assert kl["copy"] == pytest.approx(0, abs=1e-12)
-    assert 0 < abs(kl["sampler"]) < 0.001 < 1 < kl["uniform"]
+    assert 0 < kl["sampler"] < 0.001 < 1 < kl["uniform"]
 
 
 def test_an_instance_is_the_median_of_repeats_with_seeds_of_their_own():

@@ -68,7 +68,6 @@ def test_an_imported_circuit_agrees_with_cirq(operation):
             [cirq.measure(A, key="m"), cirq.X(B).with_classical_controls("m"), cirq.measure(B, C)],
             "X",
         ),
-        (cirq.measure(A, B), "2 of its 3 qubits"),
         (cirq.measure(*QUBITS, invert_mask=(True,)), "changes the bits"),
         (cirq.IdentityGate(qid_shape=(3,))(cirq.LineQid(5, 3)), "3 levels"),
         (cirq.CircuitOperation(cirq.FrozenCircuit(cirq.H(A)), T), "fixed number"),

@@ -16,11 +16,12 @@ from bornbench.contenders.baselines import RealRows
 from bornbench.contenders.contender import Contender
 from bornbench.contenders.registry import ContenderLike, as_contender
 from bornbench.contenders.tuned import described, own_trials, with_trials
+from bornbench.core.distributions import Samples, Table
 from bornbench.core.errors import InputError, TooLargeError, require_count
 from bornbench.core.files import PathLike
 from bornbench.core.keys import root_key
-from bornbench.metrics.metric import Metric
-from bornbench.metrics.replays import FLAG_COLUMNS
+from bornbench.metrics.metric import FROM_DRAWS, Metric
+from bornbench.metrics.replays import FLAG_COLUMNS, REPLAYS
 from bornbench.studies.cells import MAX_CELLS
 from bornbench.studies.study import StudyError, study
 
@@ -103,9 +104,15 @@ def crossed(
         if (error.results["model"] == REFERENCE).all():
             raise
         table, failure = error.results, error
+    for message in dict.fromkeys(
+        f"{error} on {model}, and is NaN there."
+        for model, errors in zip(table["model"], table["metric_errors"], strict=True)
+        for error in errors
+    ):
+        warnings.warn(message, stacklevel=3)
     meant = {name: described(contender) for name, contender in field.items() if name != REFERENCE}
     given = {**task.settings, **(settings or {}), "runs": runs, "seed": seed}
-    return _gathered(task, table, failure, given | {"contenders": meant}), failure
+    return _gathered(cells.task, table, failure, given | {"contenders": meant}), failure
 
 
 def named(contenders: str | Iterable[str] | Mapping[str, ContenderLike]) -> dict[str, Contender]:
@@ -144,7 +151,11 @@ def _checked(cells: Trials) -> Trials:
             except InputError as error:
                 raise type(error)(f"{name} cannot learn {task.name}. {error}") from None
     fixed = instance.held_out is not None and instance.held_out == cells.instance(1, case).held_out
-    return attrs.evolve(cells, fixed_split=fixed)
+    # Only the distance to a table is sure to tell replaying from learning.
+    rows = isinstance(instance.training, Samples) and instance.held_out is not None
+    watched = REPLAYS * (rows and not isinstance(instance.truth, Table))
+    task = attrs.evolve(task, metrics=task.metrics + watched)
+    return attrs.evolve(cells, task=task, fixed_split=fixed)
 
 
 def _gathered(
@@ -159,7 +170,8 @@ def _gathered(
             runs[name] = means
             if any(value.ndim for value in cells[name]):
                 periods[name] = cells[name]
-    runs = runs.join(cells[[name for name in (*COSTS, "held_out") if name in cells]])
+    plain = [*(name + FROM_DRAWS for name in task.bests), "held_out"]
+    runs = runs.join(cells[list(COSTS)]).join(cells.filter(plain).map(float))
     by_period = [
         pd.DataFrame({k: pd.Series(v[row]) for k, v in periods.items() if v[row].ndim})
         .rename_axis("period")

@@ -28,7 +28,7 @@ def latex_table(table: pd.DataFrame, intervals: pd.DataFrame, caption: str) -> s
     cells = intervals.assign(shown=shown).pivot(index=keys, columns="metric", values="shown")
     metrics = list(intervals["metric"].unique())
     rows = table.drop(columns=metrics).join(cells, on=keys).fillna(dict.fromkeys(metrics, "--"))
-    costs = [name for name in ("parameters", "trials", "seconds", "shots") if name in rows]
+    costs = [name for name in rows.columns if name not in (*keys, *metrics)]
     rows[keys], rows[costs] = rows[keys].map(escaped), rows[costs].map(_number)
     lines = [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{escaped(caption)}}}"]
     parts = [metrics[k : k + _METRICS_A_ROW] for k in range(0, len(metrics), _METRICS_A_ROW)]

@@ -1,5 +1,6 @@
 """What `benchmark` gives."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
@@ -8,37 +9,32 @@ import pandas as pd
 
 from bornbench.benchmarks.latex import latex_table
 from bornbench.benchmarks.results_page import write_results
+from bornbench.benchmarks.task import COSTS
 from bornbench.benchmarks.verdict import Verdict, decide, direction, finest_table, interval
-from bornbench.core.errors import InputError, UnsupportedError, require_choice
+from bornbench.core.errors import InputError, UnsupportedError, require_choice, require_share
 from bornbench.core.files import PathLike
 from bornbench.core.values import Value
 from bornbench.metrics.metric import Best
+from bornbench.metrics.replays import replayers
 
 __all__ = ["Results"]
-
-# The first run of each worker also loads code, so seconds take the median.
-_COSTS = {"parameters": "max", "trials": "max", "seconds": "median", "shots": "mean"}
 
 
 @attrs.frozen(eq=False, repr=False)
 class Results(Value):
-    """The scores of every run, and the trained models. Each table that it gives is a copy.
-
-    `settings["contenders"]` says what each name stood for. `failures` has a row for each run that
-    raised, and such a contender takes no part in the verdict.
-    """
+    """The scores of every run, and the trained models. Each table that it gives is a copy."""
 
     title: str
     _runs: pd.DataFrame
     _periods: pd.DataFrame
     _tables: dict[str, pd.DataFrame]
     generators: tuple[Any, ...]  # One for each row of `runs`.
-    bests: dict[str, Best]
+    _bests: dict[str, Best]
     judges: tuple[tuple[str, ...], ...]
     labels: tuple[str, ...]
     contests: tuple[str, ...]
-    failures: pd.DataFrame
-    settings: dict[str, Any]
+    _failures: pd.DataFrame
+    _settings: dict[str, Any]
 
     def __repr__(self) -> str:
         table = self.table.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
@@ -48,7 +44,7 @@ class Results(Value):
     def table(self) -> pd.DataFrame:
         """A row for each `model`, with its costs and the mean of each metric."""
         keys = [*self.contests, "model"]
-        costs = self._runs.groupby(keys, sort=False).agg(_COSTS)
+        costs = self._runs.groupby(keys, sort=False).agg(COSTS)
         means = self._units[-1].groupby(keys, sort=False)[list(self.bests)].mean()
         return costs[["parameters"]].join([means, costs.iloc[:, 1:]]).reset_index()
 
@@ -66,6 +62,20 @@ class Results(Value):
     def tables(self) -> dict[str, pd.DataFrame]:
         """Those that metrics gave, such as "curves" for `plot_curves`."""
         return {name: table.copy() for name, table in self._tables.items()}
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """A row for each run that raised. Such a contender takes no part in the verdict."""
+        return self._failures.copy()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those of the task and the benchmark. "contenders" says what each name stood for."""
+        return copy.deepcopy(self._settings)
+
+    @property
+    def bests(self) -> dict[str, Best]:
+        return dict(self._bests)
 
     @property
     def legend(self) -> str:
@@ -88,13 +98,13 @@ class Results(Value):
         if failed and tables[-1].empty:
             raise InputError("Every contender failed in some run; see .failures.")
         judges = self.judges if metric is None else [[metric]]
-        bests: dict[str, Best] = {**dict.fromkeys(_COSTS, "lowest"), **self.bests}
+        bests: dict[str, Best] = {**dict.fromkeys(COSTS, "lowest"), **self.bests}
         judged = decide(tables, judges, bests, higher_is_better, level, self.contests)
-        note = f" Failed, and left out: {', '.join(failed)}." if failed else ""
-        return attrs.evolve(judged, sentence=judged.sentence + note)
+        return attrs.evolve(judged, sentence=judged.sentence + self._caveats)
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """For each model and `metric`, the `mean` and the `low` and `high` end of its interval."""
+        require_share("level", level)
         keys, found = [*self.contests, "model"], []
         for metric in self.bests:
             for group, rows in finest_table(self._units, metric).groupby(keys, sort=False):
@@ -125,11 +135,26 @@ class Results(Value):
     def to_latex(self, level: float = 0.95) -> str:
         """The table with intervals, for a document that need load no package."""
         caption = f"{self.title}: means, with {100 * level:g}% intervals. {self.legend}"
+        flagged = ", ".join(replayers(self._runs))
+        caption += (
+            f" Flagged for replaying training rows: {flagged}." * bool(flagged) + self._caveats
+        )
         return latex_table(self.table, self.intervals(level), caption)
 
     def write_page(self, out: PathLike, force: bool = False) -> Path:
         """Write a page to this folder or .html file, with its tables and pictures beside it."""
         return write_results(self, self.table, self.legend, out, force)["page"]
+
+    @property
+    def _caveats(self) -> str:
+        failed, budget = (
+            ", ".join(self._failures["model"].unique()),
+            self._settings.get("parameters"),
+        )
+        sizes = self._runs.groupby("model", sort=False)["parameters"].max()
+        over = ", ".join(f"{k} ({size:g})" for k, size in sizes.items() if budget and size > budget)
+        notes = {"Failed, and left out": failed, f"Over the budget of {budget} parameters": over}
+        return "".join(f" {note}: {names}." for note, names in notes.items() if names)
 
     @property
     def _units(self) -> list[pd.DataFrame]:

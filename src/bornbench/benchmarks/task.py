@@ -10,8 +10,9 @@ from bornbench.metrics.metric import Best, Instance, Metric
 
 __all__ = ["Task"]
 
-COSTS = ("parameters", "trials", "seconds", "shots")
-_RESERVED = ("model", "run", "runs", "period", "generator", "held_out", *COSTS)
+# How runs are summed up. The first of each worker also loads code, so seconds take the median.
+COSTS = {"parameters": "max", "trials": "max", "seconds": "median", "shots": "mean"}
+_RESERVED = ("model", "run", "runs", "period", "generator", "metric_errors", "held_out", *COSTS)
 
 
 def metric_list(given: Metric | Iterable[Metric]) -> tuple[Metric, ...]:
@@ -22,7 +23,9 @@ def metric_list(given: Metric | Iterable[Metric]) -> tuple[Metric, ...]:
 
 
 def _cases(cases: Iterable[Mapping[str, Any]]) -> tuple[Mapping[str, Any], ...]:
-    return tuple(cases)
+    if not (listed := tuple(cases)):
+        raise InputError("cases must list at least one dictionary of labels.")
+    return listed
 
 
 def _each_alone(task: "Task") -> tuple[tuple[str, ...], ...]:
@@ -56,6 +59,8 @@ class Task:
     settings: Mapping[str, Any] = attrs.field(factory=dict, repr=False)
 
     def __attrs_post_init__(self) -> None:
+        if not callable(self.instance):
+            raise InputError("instance must be a function of a seed, as in lambda seed: instance.")
         names = [metric.name for metric in self.metrics]
         for name in names:
             if [*names, *self.labels, *_RESERVED].count(name) > 1:

@@ -1,5 +1,7 @@
 """The runs of one contender on one case of a task."""
 
+import itertools
+import math
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +18,7 @@ from bornbench.core.errors import InputError, UnsupportedError
 from bornbench.core.keys import Key, branch, seed_for
 from bornbench.core.values import floats
 from bornbench.data.encoded import TrainingRows
-from bornbench.metrics.metric import Instance, Judged, measured
+from bornbench.metrics.metric import Instance, Judged, Metric, measured
 from bornbench.storage.tree import to_tree
 from bornbench.studies.sending import pickled
 
@@ -48,8 +50,7 @@ class Trials:
         row: dict[str, Any] = {"parameters": trained.parameters, "trials": trained.trials}
         row |= {"seconds": time.perf_counter() - began, "shots": trained.shots}
         generator = Judged(trained, instance, self._seed(run, case, "draw"))
-        scores = measured(self.task.metrics, generator, instance)
-        scores = {k: v if isinstance(v, pd.DataFrame) else floats(v) for k, v in scores.items()}
+        scores, row["metric_errors"] = self._scores(generator)
         if all(np.isnan(scores[name]).any() for group in self.task.judges for name in group):
             _ = generator.sample(1, seed=0)  # If it cannot even draw, its own error says why.
             raise UnsupportedError("No judge of the task can score this model.")
@@ -59,6 +60,30 @@ class Trials:
             held, known = len(instance.held_out), len(instance.training.weights)
             row["held_out"] = held / (held + known)
         return scores | row | {"generator": self._kept(generator)}
+
+    def _scores(self, generator: Judged) -> tuple[dict[str, Any], list[str]]:
+        """A metric that decides nothing may fail, and leaves NaN."""
+        scores, errors, judges = {}, [], set(itertools.chain(*self.task.judges))
+        shared: dict[int, tuple[Metric, ...]] = {}
+        for metric in self.task.metrics:
+            shared[id(metric.measure)] = *shared.get(id(metric.measure), ()), metric
+        for metrics in shared.values():
+            try:
+                for name, value in measured(metrics, generator, generator.instance).items():
+                    scores[name] = self._checked(name, value)
+            except Exception as error:
+                if judges & {metric.name for metric in metrics}:
+                    raise
+                scores |= {metric.name: floats(math.nan) for metric in metrics}
+                errors.append(f"The metric {metrics[0].name} raised {error!r}")
+        return scores, errors
+
+    def _checked(self, name: str, value: Any) -> Any:
+        if isinstance(value, pd.DataFrame) and name not in self.task.bests:
+            return value
+        if (numbers := floats(value)).ndim > 1 or not numbers.size:
+            raise InputError(f"{name} must be a number or one a period; got shape {numbers.shape}.")
+        return numbers
 
     def _by_period(self, scores: dict[str, Any], generator: Judged) -> dict[str, Any]:
         """The jackknife's values for the metrics that have no periods.

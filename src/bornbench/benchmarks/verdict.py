@@ -12,7 +12,7 @@ from bornbench.benchmarks.intervals import paired_interval
 from bornbench.core.capabilities import supports
 from bornbench.core.errors import InputError, require_share
 from bornbench.core.values import Value, floats
-from bornbench.metrics.metric import Best, shortfall
+from bornbench.metrics.metric import FROM_DRAWS, Best, shortfall
 from bornbench.metrics.replays import replayers
 
 __all__ = ["Verdict", "verdict"]
@@ -111,7 +111,9 @@ def decide(
     }
     entered = {k: rows[~rows["model"].isin(flagged[k])] for k, rows in _split(runs, by)}
     scores = sharpest(pd.concat(entered.values()), judges)
-    wanted = {score: _best(score, bests, higher_is_better) for score in scores}
+    wanted = {
+        score: _best(score.removesuffix(FROM_DRAWS), bests, higher_is_better) for score in scores
+    }
     sizes = [rows["model"].nunique() for rows in entered.values()]
     each = 1 - (1 - level) / max(1, len(scores) * sum(size * (size - 1) // 2 for size in sizes))
     finest = {score: dict(_split(finest_table(tables, score), by)) for score in scores}
@@ -124,7 +126,7 @@ def decide(
             for pair in _pairs(finest[score][contest], set(rows["model"]), score, best, each, by)
         ]
         pairs = pd.DataFrame(listed, columns=_PAIR_COLUMNS)
-        winner, said = _outcome(pairs, wanted, level)
+        winner, said = _outcome(pairs, wanted, level, rows["run"].nunique())
         if flagged[contest]:
             said += (
                 f" Flagged for replaying training rows, and left out: {_listed(flagged[contest])}."
@@ -157,11 +159,14 @@ def contest_name(labels: Mapping[str, Any]) -> str:
 
 
 def sharpest(runs: pd.DataFrame, judges: Sequence[Sequence[str]]) -> list[str]:
+    """An infinite score counts, as long as some model has none."""
     for group in judges:
-        wrong = ~np.isfinite(runs[list(group)].astype(float))
-        if scores := [score for score in group if not wrong[score].any()]:
-            return scores
-    model = runs["model"][wrong[group[0]]].iloc[0]
+        values = runs[list(group)].astype(float)
+        finite = values.abs().lt(np.inf).groupby(runs["model"].to_numpy()).all().any()
+        if scores := [k for k in group if runs.empty or (finite[k] and values[k].notna().all())]:
+            drawn = {k for k in scores if np.any(runs.get(k + FROM_DRAWS) == values[k])}
+            return [k + FROM_DRAWS * (k in drawn) for k in scores]
+    model = runs["model"][~np.isfinite(values[group[0]])].iloc[0]
     raise InputError(f"{model} has no finite {group[0]}; leave it out, or judge by another score.")
 
 
@@ -222,6 +227,10 @@ def _pairs(
     ):
         lead: Any = losses[against] - losses[model]
         low, high = interval(rows, lead, level)
+        # Infinite losses show no spread. Between equals, so many against none are rarely chance.
+        own, other = (np.isinf(losses[k]).groupby("run").any() for k in (model, against))
+        if not own.any() and other.sum() >= max(3, 0.75 * len(other)):
+            low = np.inf
         said = (
             "better" if low > _ROUNDING * wide[model].abs().mean() + _ROUNDING**2 else "undecided"
         )
@@ -230,13 +239,13 @@ def _pairs(
 
 
 def _outcome(
-    pairs: pd.DataFrame, bests: Mapping[str, Best], level: float
+    pairs: pd.DataFrame, bests: Mapping[str, Best], level: float, runs: int
 ) -> tuple[str | None, str]:
     """The winner and the sentence. The first pairs are in the order of the first judge."""
     if pairs.empty:
         return None, "The verdict is undecided: it takes two models."
     order = list(dict.fromkeys(pairs[["model", "against"]].to_numpy().ravel()))
-    if not np.isfinite(pairs["low"]).all():
+    if runs < 2:
         return (
             None,
             f"The verdict is undecided: {order[0]} leads, but one run cannot show the noise.",

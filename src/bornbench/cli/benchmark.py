@@ -98,13 +98,15 @@ def _task(source: Source, given: dict[str, Any]) -> tuple["Task", list[str]]:
         prices = source.read().all_prices if source.files else bb.sp500_prices(source.series)
         days = {k: source.options[k] for k in ("start", "end", "jumps")}
         return bb.tasks.markowitz(prices, **days, **given), []
-    if source.files:
-        raise click.UsageError(f"{name} takes no files.")
+    if source.files or any(source.options[k] for k in ("series", "start", "end")):
+        raise click.UsageError(f"{name} takes no files, series or dates.")
     return getattr(bb.tasks, name.replace("-", "_"))(*numbers or _TASKS[name], **given), []
 
 
 def _of_files(source: Source, given: dict[str, Any]) -> tuple["Task", list[str]]:
     market = _market(source)
+    if market.kind == "bits" and given:
+        raise click.UsageError(f"--{min(given)} is for returns, and the files hold bits.")
     if market.kind == "bits":
         return bb.tasks.bits(market.returns.to_numpy()), market.notes
     return bb.tasks.returns(market.returns, **given), market.notes

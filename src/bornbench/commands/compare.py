@@ -21,6 +21,7 @@ from bornbench.contenders.rbm import WEIGHT_SCALES
 from bornbench.contenders.registry import NAMED, ContenderLike, listed
 from bornbench.core.errors import InputError, chosen, require_count
 from bornbench.core.files import PathLike
+from bornbench.data.codes import CODES
 from bornbench.data.frames import Tabular, as_frame
 from bornbench.data.fx import fx_prices
 from bornbench.data.returns import log_returns
@@ -80,6 +81,7 @@ def compare(
     """
     for name, count in {"bits": bits, "layers": layers, "steps": steps}.items():
         require_count(name, count)
+    chosen("code", code, CODES)
     frame = _chosen_returns(returns, series)
     of_bits = bool(frame.isin((0, 1)).all(axis=None))
     task = (

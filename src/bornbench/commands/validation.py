@@ -18,7 +18,6 @@ from bornbench.core.distributions import Distribution, Samples
 from bornbench.data.market import Market
 from bornbench.metrics.against_held_out import forest
 from bornbench.metrics.backtest import var_backtest
-from bornbench.metrics.replays import REPLAYS
 from bornbench.metrics.return_fidelity import risk_errors
 from bornbench.metrics.risk import Weights
 from bornbench.training.trained import Trained
@@ -58,7 +57,7 @@ class Validation:
         else:
             both = pd.concat([earlier, later])
             task = tasks.returns(both, 1, split="date", held_out=len(later) / len(both))
-        task = attrs.evolve(task, metrics=(forest(TREES), *REPLAYS), judges=(("error",),))
+        task = attrs.evolve(task, metrics=forest(TREES), judges=(("error",),))
         field: dict[str, Contender] = {k: _Given(one) for k, one in self.candidates.items()}
         results, failure = crossed(
             task, field | {REFERENCE: RealRows()}, RUNS, self.seed, workers=1

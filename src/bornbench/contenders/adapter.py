@@ -1,6 +1,7 @@
 """Users' functions and arrays, made into contenders and generators. Nothing else guesses."""
 
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -14,15 +15,19 @@ from bornbench.core.capabilities import Selective
 from bornbench.core.distributions import Distribution, Samples, Table
 from bornbench.core.errors import InputError
 from bornbench.core.fingerprint import public_name
+from bornbench.core.fitted import Fitted
+from bornbench.core.keys import generator
 from bornbench.core.protocols import Generator, Scoring
 from bornbench.core.values import Floats, floats
 from bornbench.data.encoded import TrainingRows
 from bornbench.data.frames import checked_returns
 from bornbench.metrics.metric import all_probabilities
+from bornbench.models.bit_network import BitNetwork
 from bornbench.training.run import Run
 from bornbench.training.trained import Trained
 
-_CHECKED_BITS = 12
+_OURS = Fitted | Table | BitNetwork
+_CHECKED_BITS = 16
 
 
 @attrs.frozen
@@ -36,6 +41,12 @@ class Function(Contender):
 
     def changed(self, settings: dict[str, Any]) -> "Function":
         return Function(self.function, self.settings | settings)
+
+    def check(self, data: Distribution) -> None:
+        try:
+            inspect.signature(self.function).bind(data, 0, **self.settings)
+        except TypeError as error:
+            raise InputError(f"It is called with (data, seed) and its settings: {error}.") from None
 
     def train(self, data: Distribution, seed: int) -> Trained:
         result = self.function(data, seed, **self.settings)
@@ -81,14 +92,16 @@ class Adapted(Selective):
         return rows  # type: ignore[no-any-return]
 
     def log_prob(self, rows: Samples) -> Floats:
-        if self._total > 1.001:  # Such a model would win by likelihood, whatever it had learned.
-            raise InputError(
-                f"The contender's .log_prob is not normalised: its probabilities sum to "
-                f"{self._total:.4g}. Subtract the logarithm of that sum, or remove the method."
-            )
         logs = floats(self.source.log_prob(rows))
         if logs.shape != (len(rows),):
             raise InputError(f"The contender's .log_prob gave shape {logs.shape}, not one a row.")
+        # A model whose probabilities sum to more would win, whatever it had learned.
+        shown = np.exp(logs.clip(max=1)) @ (1 / rows.merged.counts[rows.merged.inverse])
+        if not isinstance(self.source, _OURS) and max(shown, self._least_total) > 1.001:
+            raise InputError(
+                "The contender's .log_prob is not normalised: its probabilities sum to more "
+                "than 1. Subtract the logarithm of their sum, or remove the method."
+            )
         return logs
 
     def table(self) -> Table:
@@ -96,9 +109,12 @@ class Adapted(Selective):
         return table if isinstance(table, Table) else Table(table)
 
     @functools.cached_property
-    def _total(self) -> float:
-        narrow = self.n_bits <= _CHECKED_BITS
-        return float(all_probabilities(self.source, self.n_bits).sum()) if narrow else 1.0
+    def _least_total(self) -> float:
+        """Exact if narrow. A random string seldom has 1e8 times its even share."""
+        if self.n_bits <= _CHECKED_BITS:
+            return float(all_probabilities(self.source, self.n_bits).sum())
+        logs = self.source.log_prob(Samples(generator(0).integers(2, size=(100, self.n_bits))))
+        return math.exp(min(np.max(logs) + self.n_bits * math.log(2) - math.log(1e8), 1))
 
 
 def parameters_of(model: object) -> float:

@@ -24,7 +24,7 @@ from bornbench.models.measurement.noisy import Noisy
 from bornbench.models.measurement.shots import Shots
 from bornbench.models.state_vector.engine import StateVector
 from bornbench.optimizers.adam import Adam
-from bornbench.training.fit import fit
+from bornbench.training.fit import fit, require_compatible
 from bornbench.training.objectives import Divergence, Likelihood, Objective
 from bornbench.training.trained import Trained
 
@@ -50,6 +50,9 @@ class Born(Machine):
     warm: bool = False
     layers: int | None = attrs.field(default=2, validator=OPTIONAL_COUNT, kw_only=True)
 
+    def sized(self, parameters: int) -> "Born":
+        return self if self.ansatz == "ion-trap" else super().sized(parameters)
+
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
         if self.loss is None and self.ansatz == "placed":  # Here the start matters most.
             return [{"ansatz": k, "warm": w} for k in ("placed", "lattice") for w in (False, True)]
@@ -59,7 +62,7 @@ class Born(Machine):
 
     def check(self, data: Distribution) -> None:
         super().check(data)
-        self._objective(self._circuit(data, None), data)
+        require_compatible(self._objective(self._circuit(data, None), data), self.optimizer)
 
     def train(self, data: Distribution, seed: int) -> Trained:
         circuit = self._circuit(data, seed)

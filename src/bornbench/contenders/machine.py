@@ -24,7 +24,7 @@ OPTIONAL_COUNT: Any = attrs.validators.optional(check(require_count))
 
 @attrs.frozen(kw_only=True)
 class Machine(Contender):
-    """Its budget is `parameters`, or else those of a lattice circuit of so many `layers`."""
+    """Its budget is `parameters`, or those of a lattice circuit of so many `layers` if fewer."""
 
     layers: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
     parameters: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
@@ -33,14 +33,14 @@ class Machine(Contender):
     checkpoints: tuple[int, ...] = attrs.field(default=(), repr=False)
 
     def sized(self, parameters: int) -> Self:
-        return attrs.evolve(self, parameters=parameters)
+        return attrs.evolve(self, parameters=parameters, layers=None)
 
     def check(self, data: Distribution) -> None:
         require_width(data)
         require_budget(self.parameters, data)
 
     def _budget(self, n_bits: int) -> int | None:
-        return self.parameters or (self.layers and self.layers * n_bits)
+        return min(filter(None, (self.parameters, (self.layers or 0) * n_bits)), default=None)
 
     def _fit(
         self,

@@ -7,6 +7,7 @@ import numpy as np
 
 from bornbench.contenders.machine import BATCH, Machine
 from bornbench.core.distributions import Distribution
+from bornbench.core.errors import check, require_positive
 from bornbench.core.keys import branch, generator, root_key
 from bornbench.core.protocols import Optimizer
 from bornbench.core.values import Floats
@@ -41,7 +42,7 @@ class Rbm(Machine):
     otherwise on persistent chains. With one, it takes `steps` steps of the `optimizer`.
     """
 
-    hidden: float = 1
+    hidden: float = attrs.field(default=1, validator=check(require_positive))
     biases_only: bool = False
     weight_scale: float | None = None
     spare: int = 0

@@ -76,15 +76,23 @@ class Tuned(Contender):
         if len(candidates) == 1:
             return candidates[0][0].train(data, seed)
         instance = _validation(data, branch(key, "validation"))
-        tried = [contender.train(instance.training, own) for contender, own in candidates]
-        best = self._best([Judged(one, instance, seed_for(key, "judge")) for one in tried])
-        shots, (contender, own) = sum(one.shots for one in tried), candidates[best]
-        final = (
-            tried[best]._replace(shots=0)
-            if instance.training is data
-            else contender.train(data, own)
-        )
-        return final._replace(trials=len(tried), shots=shots + final.shots)
+        tried, count = list[Trained](), len(candidates)
+        for contender, own in candidates.copy():
+            try:
+                tried.append(contender.train(instance.training, own))
+            except ArithmeticError:  # A trial that diverges only loses.
+                del candidates[len(tried)]
+                if not candidates:
+                    raise
+        judged = [Judged(one, instance, seed_for(key, "judge")) for one in tried]
+        best = self._best(judged)
+        final, (contender, own) = tried[best], candidates[best]
+        if instance.training is not data:
+            tried.append(contender.train(data, own))
+            # It has now seen the validation rows. If it still does worse on them, it was unlucky.
+            if self._best([attrs.evolve(judged[best], trained=tried[-1]), judged[best]]) == 0:
+                final = tried[-1]
+        return final._replace(trials=count, shots=sum(one.shots for one in tried))
 
     def _best(self, tried: list[Judged]) -> int:
         for judge in self.judges:
@@ -129,10 +137,14 @@ def described(contender: Contender) -> str:
     """
     if isinstance(contender, Tuned):
         return f"{described(contender.contender)}, tuned"
-    own, found = init_fields(contender), []
-    for name, other in NAMED.items():
-        if type(other) is type(contender):
-            changed = [k for k, value in init_fields(other).items() if own[k] != value]
-            found.append((name, [f"{k}={own[k]!r}" for k in changed if k != "monitored"]))
-    name, changes = min(found, key=lambda pair: len(pair[1]), default=(repr(contender), []))
+    if isinstance(contender, Encoded):
+        return f"{described(contender.contender)}, under a code of its own"
+    own = init_fields(contender)
+    differences = {
+        name: [k for k, value in init_fields(other).items() if own[k] != value and k != "monitored"]
+        for name, other in NAMED.items()
+        if type(other) is type(contender)
+    }
+    name = min(differences, key=lambda name: len(differences[name]), default=repr(contender))
+    changes = [f"{k}={own[k]!r}" for k in differences.get(name, ()) if own[k] is not None]
     return f"{name} with {', '.join(changes)}" if changes else name

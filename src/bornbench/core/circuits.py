@@ -114,7 +114,6 @@ class Circuit(Value):
     measured: tuple[int, ...] = attrs.field(
         converter=whole_numbers,
         default=attrs.Factory(_all_qubits, takes_self=True),
-        repr=False,
         metadata=added_field(_all_qubits),
     )
 

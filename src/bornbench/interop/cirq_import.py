@@ -19,8 +19,8 @@ def from_cirq(circuit: cirq.AbstractCircuit) -> Circuit:
     """A trainable circuit from one in Cirq, with parameters in the order of the symbols' names.
 
     It takes any fixed gate on one or two qubits, and any rotation about a Pauli product whose angle
-    is linear in its symbols. Bit k is the k-th qubit in sorted order. Final measurements of all the
-    qubits are dropped.
+    is linear in its symbols. The bits are the qubits in sorted order: those that are measured at
+    the end, or all if none is.
 
     >>> a, b = cirq.LineQubit.range(2)
     >>> t = sympy.Symbol("t")
@@ -39,12 +39,13 @@ def from_cirq(circuit: cirq.AbstractCircuit) -> Circuit:
             f"The circuit has {_count(circuit):,} gates; the limit is {MAX_ROTATIONS:,}."
         )
     bits = {qubit: bit for bit, qubit in enumerate(qubits)}
-    operations = _without_measurements(_unrolled(circuit), len(qubits))
+    operations, measured = _without_measurements(_unrolled(circuit))
     names = sorted({name for operation in operations for name in cirq.parameter_names(operation)})
     params = {name: param for param, name in enumerate(names)}
     gates = [gate for operation in operations for gate in _gates(operation, bits, params)]
     labels = [qubit.x for qubit in qubits if isinstance(qubit, cirq.LineQubit)]
-    return Circuit(len(qubits), gates, labels if len(labels) == len(qubits) else range(len(qubits)))
+    places = labels if len(labels) == len(qubits) else range(len(qubits))
+    return Circuit(len(qubits), gates, places, sorted(bits[k] for k in measured or qubits))
 
 
 def _count(circuit: cirq.AbstractCircuit) -> int:
@@ -69,7 +70,9 @@ def _unrolled(circuit: cirq.AbstractCircuit) -> Iterator[cirq.Operation]:
             yield operation.untagged
 
 
-def _without_measurements(operations: Iterable[cirq.Operation], n: int) -> list[cirq.Operation]:
+def _without_measurements(
+    operations: Iterable[cirq.Operation],
+) -> tuple[list[cirq.Operation], set[cirq.Qid]]:
     kept: list[cirq.Operation] = []
     measured: set[cirq.Qid] = set()
     for operation in operations:
@@ -84,12 +87,7 @@ def _without_measurements(operations: Iterable[cirq.Operation], n: int) -> list[
             raise UnsupportedError(f"{operation} changes the bits that it measures. Remove it.")
         else:
             measured.update(operation.qubits)
-    if 0 < len(measured) < n:
-        raise UnsupportedError(
-            f"The circuit measures {len(measured)} of its {n} qubits, but a Born machine gives a "
-            "bit for each. Measure all of them, or none."
-        )
-    return kept
+    return kept, measured
 
 
 def _gates(

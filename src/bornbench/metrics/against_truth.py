@@ -12,7 +12,7 @@ from bornbench.core.protocols import Law
 from bornbench.core.values import Floats
 from bornbench.metrics.against_held_out import held_out
 from bornbench.metrics.generalisation import Generalisation, generalisation_among
-from bornbench.metrics.metric import ENUMERATED_BITS, Instance, Judged, Metric
+from bornbench.metrics.metric import ENUMERATED_BITS, FROM_DRAWS, Instance, Judged, Metric
 
 _DRAWS_A_STRING = 100
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_A_PART = 20_000, 20_000_000, 1_000_000
@@ -21,60 +21,52 @@ _QBAS_READS = 25_000
 
 
 class Estimate(NamedTuple):
-    """A model's table twice: exact, or from two independent halves of its `draws`."""
+    """A model's table, and the same as far as draws can show it. A sampler has only the second."""
 
-    first: Floats
-    second: Floats
-    draws: float = math.inf
-
-    @property
-    def weights(self) -> Floats:
-        return (self.first + self.second) / 2
-
-    def logs(self, at: Samples) -> Floats:
-        """Half a draw more takes the bias out of the logarithm of a count."""
-        shares = self.weights[at.indices]
-        with np.errstate(divide="ignore"):
-            return np.log((shares + (shares > 0) / (2 * self.draws)) / (1 + 0.5 / self.draws))
+    weights: Floats
+    drawn: Floats
 
 
 def estimate(generator: Judged, instance: Instance, seed: int) -> Estimate:
+    n_bits = instance.training.n_bits
+    draws = min(max(_DRAWS_A_STRING << n_bits, _FEWEST_DRAWS), _MOST_DRAWS)
     try:
-        return Estimate(weights := generator.table().weights, weights)
+        weights = generator.table().weights
+        return Estimate(weights, np.random.default_rng(seed).multinomial(draws, weights) / draws)
     except (UnsupportedError, TooLargeError):
-        n_bits = instance.training.n_bits
-        draws = min(max(_DRAWS_A_STRING << n_bits, _FEWEST_DRAWS), _MOST_DRAWS)
         if n_bits > ENUMERATED_BITS or draws < _FEWEST_A_VALID_STRING * _valid_strings(instance):
             raise
-    parts, halves = 2 * -(-draws // (2 * _DRAWS_A_PART)), np.zeros((2, 2**n_bits))
+    parts, shares = -(-draws // _DRAWS_A_PART), np.zeros(2**n_bits)
     for part in range(parts):
-        rows = generator.trained.generator.sample(
-            draws // parts, seed=seed_for(root_key(seed), part)
-        )
-        halves[part % 2] += rows.table().weights * (2 / parts)
-    return Estimate(halves[0], halves[1], draws)
+        own = seed_for(root_key(seed), part)
+        shares += generator.trained.generator.sample(draws // parts, seed=own).table().weights
+    return Estimate(shares / parts, shares / parts)
 
 
-def clipped_kl(rows: Samples, true_logs: Floats, model_logs: Floats) -> float:
-    """The clip is that of `Kl`, and lower where even the uniform law would come near it."""
+def distances(law: Estimate, truth: Table) -> dict[str, float]:
+    rows, found = truth.support, dict[str, float]()
+    for suffix, weights in ("", law.weights), (FROM_DRAWS, law.drawn):
+        with np.errstate(divide="ignore"):
+            logs = np.log(weights[rows.indices])
+        found |= {k + suffix: v for k, v in _between(rows, np.log(rows.weights), logs).items()}
+    return found
+
+
+def _between(rows: Samples, true_logs: Floats, logs: Floats) -> dict[str, float]:
+    """Both distances are means under the truth: over its table, or else over its draws."""
+    # The clip is that of `Kl`, and lower where even the uniform law would come near it.
     clip = min(math.log(1e-9), math.log(1e-3) - rows.n_bits * math.log(2))
-    return rows.mean(true_logs - np.maximum(model_logs, clip))
+    return {
+        "kl": rows.mean(true_logs - np.maximum(logs, clip)),
+        "total_variation": rows.mean(-np.expm1(np.minimum(logs - true_logs, 0))),
+    }
 
 
 def _distances(generator: Judged, instance: Instance, seed: int) -> dict[str, float]:
-    """Both are means under the truth: over its table, or else over the held-out rows."""
-    truth = _truth(instance)
-    rows = truth.support if isinstance(truth, Table) else held_out(instance)
-    true_logs = truth.log_prob(rows)
-    if isinstance(truth, Table):
-        law = estimate(generator, instance, seed)
-        logs, gaps = law.logs(rows), rows.weights - np.array([h[rows.indices] for h in law[:2]])
-        # One half picks the strings that the model misses, so that noise in the other adds nothing.
-        variation = float((gaps * (gaps[::-1] > 0)).sum() / 2)
-    else:
-        logs = generator.log_prob(rows)
-        variation = rows.mean(-np.expm1(np.minimum(logs - true_logs, 0)))
-    return {"kl": clipped_kl(rows, true_logs, logs), "total_variation": variation}
+    if isinstance(truth := _truth(instance), Table):
+        return distances(estimate(generator, instance, seed), truth)
+    rows = held_out(instance)
+    return _between(rows, truth.log_prob(rows), generator.log_prob(rows))
 
 
 def _valid_share(generator: Judged, instance: Instance, seed: int) -> float:

@@ -25,6 +25,9 @@ __all__ = ["Instance", "Metric"]
 Best: TypeAlias = Literal["highest", "lowest"] | float
 
 PERIODS = 20
+# A measure may add this to its metric's name for the value that draws alone would give. Where a
+# contender has no other, the verdict takes that of all, so that they share its bias.
+FROM_DRAWS = "_from_draws"
 ENUMERATED_BITS = 24
 _STRINGS_A_PART = 2**16
 
@@ -159,11 +162,13 @@ def measured(metrics: tuple[Metric, ...], generator: Judged, instance: Instance)
             results[key] = measure(generator, instance, generator.seed)
         except (UnsupportedError, TooLargeError):
             results[key] = math.nan
-    given = {metric.name: results[id(metric.measure)] for metric in metrics}
-    return {
-        name: one.get(name, math.nan) if isinstance(one, dict) else one
-        for name, one in given.items()
-    }
+    values = {}
+    for metric in metrics:
+        result = results[id(metric.measure)]
+        given = result if isinstance(result, dict) else {metric.name: result}
+        values[metric.name] = given.get(metric.name, math.nan)
+        values |= {k: value for k, value in given.items() if k == metric.name + FROM_DRAWS}
+    return values
 
 
 def shortfall(best: Best, value: float) -> float:

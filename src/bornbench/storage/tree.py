@@ -54,7 +54,7 @@ def to_tree(value: Any, arrays: list[NDArray[Any]]) -> Any:
         raise UnsupportedError(
             f"Cannot store a value of type {name}. Only bornbench's own values, numbers, text, "
             "arrays of numbers, tables and containers of those are stored, and never code. "
-            "For a class of your own, call register_type."
+            "For a class of your own, call register_type; a benchmark takes keep_models=False."
         )
     fields = _fields(value.for_storage() if hasattr(value, "for_storage") else value)
     trees = dict(zip(fields, each(fields.values()), strict=True))

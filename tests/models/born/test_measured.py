@@ -62,6 +62,11 @@ def test_programs_measure_only_those_qubits():
     assert reads == [f"MEASURE {WHOLE.labels[q]} ro[{k}]" for k, q in enumerate(READ)]
 
 
+def test_cirqs_measurements_choose_the_bits():
+    program = cirq.read_json(json_text=bb.export_circuit(CIRCUIT, PARAMS, to="cirq"))
+    assert bb.from_cirq(program).measured == tuple(sorted(READ))
+
+
 def test_dense_tensors_draw_the_law():
     state = bb.Contraction(WHOLE).network.state(PARAMS)
     assert isinstance(state, DenseState)

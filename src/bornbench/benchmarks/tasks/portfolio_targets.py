@@ -17,7 +17,7 @@ from bornbench.core.keys import branch, root_key
 from bornbench.data.frames import Tabular
 from bornbench.data.quotes import format_date
 from bornbench.data.sp500 import sp500_prices
-from bornbench.metrics.against_truth import GENERALISATION, clipped_kl, estimate
+from bornbench.metrics.against_truth import GENERALISATION, Estimate, distances, estimate
 from bornbench.metrics.metric import Instance, Judged, Metric
 from bornbench.portfolios.markowitz import markowitz_target
 from bornbench.portfolios.universes import (
@@ -117,13 +117,12 @@ def _scores(generator: Judged, instance: Instance, seed: int) -> dict[str, Any]:
     assert isinstance(instance.truth, Table)
     law, rows = estimate(generator, instance, seed), instance.truth.support
     mass = float(law.weights @ (ones_counts(rows.n_bits) % 2 == rows.n_bits // 2 % 2))
-    true_logs, logs = np.log(rows.weights), law.logs(rows)
-    return {
-        "kl": clipped_kl(rows, true_logs, logs),
-        "kl_given_parity": clipped_kl(rows, true_logs, logs - math.log(mass or 1)),
+    kept = Estimate(law.weights / (mass or 1), law.drawn)
+    return distances(law, instance.truth) | {
+        "kl_given_parity": distances(kept, instance.truth)["kl"],
         "parity": mass,
         # The KL of the uniform law on the feasible strings.
-        "unevenness": rows.mean(true_logs) + math.log(len(rows)),
+        "unevenness": rows.mean(np.log(rows.weights)) + math.log(len(rows)),
     }
 
 

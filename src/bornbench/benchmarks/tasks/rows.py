@@ -19,7 +19,6 @@ from bornbench.data.returns import held_out_rows
 from bornbench.data.returns import split as split_days
 from bornbench.metrics import against_held_out as judge
 from bornbench.metrics.metric import Instance
-from bornbench.metrics.replays import REPLAYS
 
 FEWEST_HELD_OUT = 10
 SAMPLE_JUDGES = (judge.error, judge.mmd, judge.parity_error)
@@ -42,7 +41,7 @@ def bits(rows: Samples | ArrayLike, held_out: Samples | ArrayLike | float | None
     return Task(
         f"{len(data):,} rows of {data.n_bits} bits",
         split,
-        (judge.log_likelihood, *SAMPLE_JUDGES, *REPLAYS, judge.curves),
+        (judge.log_likelihood, *SAMPLE_JUDGES, judge.curves),
         (("log_likelihood",), tuple(metric.name for metric in SAMPLE_JUDGES)),
         settings={"bits": data.n_bits, "rows held out": len(judge.held_out(first))},
     )
@@ -71,7 +70,7 @@ def returns(
     return Task(
         ", ".join(map(str, days.columns)),
         instance,
-        (*scores, *judge.RISK, *REPLAYS, judge.curves, judge.quantiles),
+        (*scores, *judge.RISK, judge.curves, judge.quantiles),
         tuple((metric.name,) for metric in scores),
         [{"code": name} for name in codes] if len(codes) > 1 else [{}],
         settings=settings | {"split": split, "held_out": held_out},

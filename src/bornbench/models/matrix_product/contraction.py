@@ -81,7 +81,9 @@ class Contraction(CircuitModel):
         return Samples.trusted(bits)
 
     def table(self, params: Floats) -> Table:
-        require_table_size(self.circuit.n_qubits, "Use .log_prob or .sample.")
+        require_table_size(self.n_bits, "Use .log_prob or .sample.")
+        if self._dropping:
+            return Table(np.exp(self.log_prob(params, Table(np.ones(2**self.n_bits)).support)))
         return self._state_vector.table(params)
 
     def log_prob(self, params: Floats, rows: Samples) -> Floats:
