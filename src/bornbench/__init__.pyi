@@ -40,6 +40,8 @@ from .contenders.presets import student_t_copula as student_t_copula
 from .contenders.presets import without_circuit as without_circuit
 from .contenders.return_generator import ReturnGenerator as ReturnGenerator
 from .core import protocols as protocols
+from .core.ansatzes import cardinality_ansatz as cardinality_ansatz
+from .core.ansatzes import hardware_efficient_ansatz as hardware_efficient_ansatz
 from .core.ansatzes import ion_trap_ansatz as ion_trap_ansatz
 from .core.ansatzes import lattice_ansatz as lattice_ansatz
 from .core.capabilities import supports as supports
@@ -122,6 +124,7 @@ from .metrics.risk import expected_shortfall as expected_shortfall
 from .metrics.risk import joint_tails as joint_tails
 from .metrics.risk import value_at_risk as value_at_risk
 from .metrics.wasserstein import wasserstein as wasserstein
+from .models.as_circuit import as_circuit as as_circuit
 from .models.bit_network import BitNetwork as BitNetwork
 from .models.boltzmann.exact import Exact as Exact
 from .models.boltzmann.gibbs import Gibbs as Gibbs
@@ -134,6 +137,9 @@ from .models.born_machine import born_machine as born_machine
 from .models.copulas.copula import Copula as Copula
 from .models.copulas.mixing import Mixing as Mixing
 from .models.matrix_product.contraction import Contraction as Contraction
+from .models.matrix_product.count_chain import CountChain as CountChain
+from .models.matrix_product.matrix_product import MatrixProduct as MatrixProduct
+from .models.matrix_product.staircase import Staircase as Staircase
 from .models.measurement.density_matrix import DensityMatrix as DensityMatrix
 from .models.measurement.mitigation import calibrate_readout as calibrate_readout
 from .models.measurement.mitigation import calibration_circuit as calibration_circuit
@@ -144,8 +150,10 @@ from .models.measurement.shots import Shots as Shots
 from .models.state_vector.engine import StateVector as StateVector
 from .optimizers.adam import Adam as Adam
 from .optimizers.cma_es import CmaEs as CmaEs
+from .optimizers.decay import Decay as Decay
 from .optimizers.genetic import Genetic as Genetic
 from .optimizers.lbfgs import Lbfgs as Lbfgs
+from .optimizers.natural_gradient import NaturalGradient as NaturalGradient
 from .optimizers.sgd import Sgd as Sgd
 from .optimizers.spsa import Spsa as Spsa
 from .papers.reproduce import reproduce as reproduce
@@ -171,6 +179,9 @@ from .storage.registry import register_type as register_type
 from .studies.study import StudyError as StudyError
 from .studies.study import study as study
 from .training.fit import fit as fit
+from .training.fit_mps import fit_mps as fit_mps
+from .training.grown_boltzmann import grow_boltzmann as grow_boltzmann
+from .training.grown_circuit import grow_circuit as grow_circuit
 from .training.objectives import Divergence as Divergence
 from .training.objectives import Likelihood as Likelihood
 from .training.objectives import Objective as Objective

@@ -33,7 +33,7 @@ _TASKS = {
     "--models",
     "--contenders",
     type=Listed(),
-    default="born,born-likelihood,rbm,chow-liu,autoregressive",
+    default="born,born-mps,rbm,chow-liu,autoregressive",
     help="Built-in contenders. A wrong name gets the list of all.",
 )
 @click.option("--parameters", type=_COUNT, help="The most that each contender may have.")

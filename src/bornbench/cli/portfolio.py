@@ -18,8 +18,9 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--models",
     type=Listed(),
-    default="born,rbm,uniform,uniform-cardinality",
-    help="Any of these, independent-bits, chow-liu and autoregressive; or all.",
+    default="born,rbm,uniform,uniform-cardinality,born-cardinality",
+    help="Any of these, independent-given-count, independent-bits, chow-liu and "
+    "autoregressive; or all.",
 )
 @click.option("--sizes", type=Listed(int), show_default="4,6,8,10", help="Assets in a universe.")
 @click.option(

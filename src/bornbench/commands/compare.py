@@ -30,7 +30,11 @@ from bornbench.metrics.against_held_out import forest
 
 __all__ = ["compare"]
 
-_OF_PORTFOLIOS = ("born-ion-trap", "rbm-pcd", "uniform", "uniform-cardinality")
+GROWN = ("born-grown", "boltzmann-grown")
+MODELS = ("born", "rbm-biases", "rbm", *GROWN)
+_GROWN_BITS = 13  # Wider, growing would take longer than all the rest.
+_OF_PORTFOLIOS = {"born-ion-trap", "born-cardinality", "rbm-pcd", "independent-given-count"}
+_OF_PORTFOLIOS |= {"uniform", "uniform-cardinality"}
 ALL = ["born", *(name for name in NAMED if name not in ("born-paper", *_OF_PORTFOLIOS))]
 _RECONSTRUCTIONS = (
     "The default returns are those of the ECB's reference rates from 1999-01-04 to 2019-03-15.",
@@ -49,7 +53,7 @@ def compare(
     returns: Tabular | None = None,
     contenders: Mapping[str, ContenderLike] | None = None,
     *,
-    models: str | Sequence[str] = ("born", "rbm-biases", "rbm"),
+    models: str | Sequence[str] = MODELS,
     series: str | Sequence[str] | None = None,
     bits: int = 4,
     layers: int = 2,
@@ -90,8 +94,11 @@ def compare(
         else tasks.returns(frame, bits, code, split, held_out)
     )
     data, field = task.instance(0, **task.cases[0]).training, dict[str, Contender]()
-    for name in listed(models, ALL):
+    names = listed(models, ALL)
+    left_out = GROWN if tuple(names) == MODELS and data.n_bits > _GROWN_BITS else ()
+    for name in (name for name in names if name not in left_out):
         contender = on_returns(name, layers, steps)
+        contender = contender.sized(layers * data.n_bits) if name in GROWN else contender
         with contextlib.suppress(InputError):  # "all" means all that can learn these data.
             if "all" in [models, *models]:
                 contender.check(data)
@@ -104,7 +111,7 @@ def compare(
     if out is not None:
         page_path(out, page_files(out, results_page.FILES, results_page.PICTURES), force)
 
-    settings = {"layers": layers, "steps": steps, "trees": trees}
+    settings = {"layers": layers, "steps": steps, "trees": trees, "left_out": list(left_out)}
     where = {"workers": workers, "store": store, "scheduler": scheduler}
     results, failure = crossed(task, field, runs, seed, settings=settings, **where)
     results = _one_error(results, of_bits)

@@ -20,8 +20,8 @@ from bornbench.data.frames import Tabular
 __all__ = ["few_samples", "portfolio"]
 
 YARDSTICKS = ("uniform", "uniform-cardinality")
-MODELS = ("born", "rbm", *YARDSTICKS)
-ALL = (*MODELS, "independent-bits", "chow-liu", "autoregressive")
+MODELS = ("born", "rbm", *YARDSTICKS, "born-cardinality")
+ALL = (*MODELS, "independent-given-count", "independent-bits", "chow-liu", "autoregressive")
 
 
 def portfolio(

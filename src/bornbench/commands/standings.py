@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from bornbench.benchmarks.verdict import Verdict, decide, direction
+from bornbench.benchmarks.verdict import Verdict, decide
 
 __all__ = ["Standings"]
 
@@ -39,11 +39,15 @@ class Standings(View):
     @property
     def legend(self) -> str:
         """How to read the table."""
-        others = {"log_likelihood": "highest", "mmd": "lowest", "parity_error": "lowest"}
-        return (
+        legend = (
             f"error is how often a forest confuses a model's {self.settings['judged_on']} with "
             "held-out ones: 0.5 is best and 0 is worst. data is real rows against real rows."
-        ) + "".join(f" In {k}, {direction(best)}." for k, best in others.items() if k in self)  # type: ignore[arg-type]
+        )
+        if "log_likelihood" in self:
+            legend += " log_likelihood is best when highest, and mmd and parity_error when lowest."
+        if slow := " and ".join(self.settings.get("left_out", ())):
+            legend += f" Left out, as growing is slow at this width: {slow}. Name them to run them."
+        return legend
 
     def verdict(self, metric: str | None = None, **options: Any) -> Verdict:
         """The verdict on the models that are in the table."""

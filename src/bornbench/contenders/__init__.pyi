@@ -1,9 +1,14 @@
 from .baselines import Logistic as Logistic
 from .baselines import Uniform as Uniform
 from .born import Born as Born
+from .cardinality import CardinalityBorn as CardinalityBorn
 from .copulas import CopulaFit as CopulaFit
 from .deep import DeepBorn as DeepBorn
 from .encoded import Encoded as Encoded
+from .grown import GrownBoltzmann as GrownBoltzmann
+from .grown import GrownBorn as GrownBorn
+from .mps import Mps as Mps
+from .neural import Neural as Neural
 from .rbm import Rbm as Rbm
 from .registry import NAMED as NAMED
 from .tuned import Tuned as Tuned

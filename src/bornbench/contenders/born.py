@@ -56,7 +56,7 @@ class Born(Machine):
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
         if self.loss is None and self.ansatz == "placed":  # Here the start matters most.
             return [{"ansatz": k, "warm": w} for k in ("placed", "lattice") for w in (False, True)]
-        if not isinstance(adam := self.optimizer, Adam):
+        if not isinstance(adam := self.optimizer, Adam) or callable(adam.rate):
             return [{}]
         return [{"optimizer": attrs.evolve(adam, rate=adam.rate * k)} for k in (1, 2, 0.4, 4, 0.2)]
 

@@ -18,8 +18,9 @@ from bornbench.models.boltzmann.machine import Boltzmann
 from bornbench.models.boltzmann.restricted import prune, rbm
 from bornbench.models.boltzmann.sampler import BoltzmannSampler
 from bornbench.optimizers.adam import Adam
+from bornbench.optimizers.decay import Decay
 from bornbench.optimizers.lbfgs import Lbfgs
-from bornbench.optimizers.linear_decay import LinearDecay
+from bornbench.optimizers.sgd import Sgd
 from bornbench.training.objectives import Likelihood
 from bornbench.training.trained import Trained
 
@@ -103,10 +104,11 @@ class Rbm(Machine):
             machine, batch = attrs.evolve(machine, sampler=Gibbs()), BATCH
             steps *= _UPDATES_PER_STEP
         elif isinstance(optimizer, str):
+            # At a fixed rate PCD never settles.
             # With one sweep a step, a small machine soon grows weights that stop its chains.
             chains = self.sampler if isinstance(self.sampler, Gibbs) else None
             slow = chains and (chains.method, chains.sweeps) == ("pcd", 1)
-            optimizer = LinearDecay(min(n / 6, 1.0) if slow else 1.5, steps)
+            optimizer = Sgd(Decay(min(n / 6, 1.0) if slow else 1.5, steps))
         return self._fit(Likelihood(machine, data, batch), data, optimizer, steps, seed, start)
 
 

@@ -7,9 +7,13 @@ from typing import Any, TypeAlias
 from bornbench.contenders.adapter import Function
 from bornbench.contenders.baselines import Logistic, Uniform
 from bornbench.contenders.born import Born
+from bornbench.contenders.cardinality import CardinalityBorn
 from bornbench.contenders.contender import Contender
 from bornbench.contenders.copulas import CopulaFit
 from bornbench.contenders.deep import DeepBorn
+from bornbench.contenders.grown import GrownBoltzmann, GrownBorn
+from bornbench.contenders.mps import Mps
+from bornbench.contenders.neural import Neural
 from bornbench.contenders.rbm import Rbm
 from bornbench.core.errors import InputError, require_choice
 from bornbench.losses.kl import Kl
@@ -25,6 +29,10 @@ NAMED: Mapping[str, Contender] = MappingProxyType(
         "born-placed": Born("placed"),
         "born-likelihood": Born("placed", loss=None),
         "born-ion-trap": Born("ion-trap", Kl(), Lbfgs(tolerance=1e-7), layers=None, steps=40),
+        "born-grown": GrownBorn(),
+        "born-mps": Mps(),
+        "born-cardinality": CardinalityBorn(),
+        "boltzmann-grown": GrownBoltzmann(),
         "rbm-biases": Rbm(layers=2, biases_only=True),
         "rbm-matched": Rbm(layers=2),
         "rbm": Rbm(),
@@ -32,6 +40,10 @@ NAMED: Mapping[str, Contender] = MappingProxyType(
         "independent-bits": Logistic("none"),
         "chow-liu": Logistic("tree"),
         "autoregressive": Logistic("all"),
+        "independent-given-count": Mps(1, fixed_ones=True),
+        "rnn": Neural("rnn"),
+        "vae": Neural("vae"),
+        "gan": Neural("gan", rate=0.01),
         "uniform": Uniform(),
         "uniform-cardinality": Uniform(cardinality=True),
         "born-deep": DeepBorn(),

@@ -11,19 +11,18 @@ import numpy as np
 from bornbench.contenders.contender import Contender
 from bornbench.contenders.encoded import Encoded
 from bornbench.contenders.registry import NAMED, as_contender
-from bornbench.core.distributions import Distribution, Samples, draw
+from bornbench.core.distributions import Distribution, draw
 from bornbench.core.errors import InputError, check, require_count
 from bornbench.core.fingerprint import init_fields
 from bornbench.core.keys import Key, branch, root_key, seed_for
-from bornbench.data.returns import held_out_rows
 from bornbench.metrics.against_held_out import forest, log_likelihood
 from bornbench.metrics.metric import Instance, Judged, Metric, measured, shortfall
+from bornbench.training.early_stopping import set_aside
 from bornbench.training.trained import Trained
 
 Grid: TypeAlias = Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]
 
-_VALIDATION_SHARE = 0.2
-_FEWEST_ROWS, _MOST_ROWS = 4, 5000
+_DRAWS = 5000
 
 
 def _settings(grid: Grid | None) -> tuple[dict[str, Any], ...] | None:
@@ -104,14 +103,9 @@ class Tuned(Contender):
 
 
 def _validation(data: Distribution, key: Key) -> Instance:
-    """An exact table, weighted rows or very few cannot be split, and are their own yardstick."""
-    if isinstance(data, Samples) and data.equally_weighted:
-        count = min(round(_VALIDATION_SHARE * len(data)), _MOST_ROWS)
-        if count >= _FEWEST_ROWS:
-            held = held_out_rows(len(data), count / len(data), "random", key)
-            return Instance(data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held)))
-        return Instance(data, data.take(np.resize(np.arange(len(data)), _FEWEST_ROWS * len(data))))
-    return Instance(data, draw(data, _MOST_ROWS, key))
+    """Data that cannot be split are their own yardstick."""
+    training, validation = set_aside(data, key)
+    return Instance(training, validation or draw(data, _DRAWS, key))
 
 
 def own_trials(contender: Contender) -> int:

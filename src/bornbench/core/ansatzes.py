@@ -1,14 +1,14 @@
-"""The circuits of the two papers."""
+"""Ready circuits."""
 
 import itertools
 import math
 from collections.abc import Sequence
 
-from bornbench.core.circuits import Circuit, Gate, Rotation, cz
+from bornbench.core.circuits import Circuit, Fixed, Gate, Rotation, cz
 from bornbench.core.errors import InputError, TooLargeError, require_count
-from bornbench.core.graphs import Graph, qubit_count
+from bornbench.core.graphs import Graph, qubit_count, whole_numbers
 
-__all__ = ["ion_trap_ansatz", "lattice_ansatz"]
+__all__ = ["cardinality_ansatz", "hardware_efficient_ansatz", "ion_trap_ansatz", "lattice_ansatz"]
 
 MAX_ROTATIONS = 1_000_000
 
@@ -58,6 +58,64 @@ def ion_trap_ansatz(n: int) -> Circuit:
     pairs = [("XX", pair) for pair in itertools.combinations(range(n), 2)]
     axes = enumerate([*singles, *pairs])
     return Circuit(n, [Rotation(pauli, qubits, param, math.pi) for param, (pauli, qubits) in axes])
+
+
+def hardware_efficient_ansatz(graph: Graph, layers: int = 2) -> Circuit:
+    """Layers of Ry and then Rz on every qubit, with CZ on each edge between them.
+
+    That spans all one-qubit gates around the CZs. The last layer has no Rz, which no measurement
+    would see. Parameters go layer by layer, in radians.
+
+    >>> hardware_efficient_ansatz(Graph(3, [(0, 1), (1, 2)]), layers=2).n_params
+    9
+    """
+    if not isinstance(graph, Graph):
+        raise InputError(f"Give a Graph, such as aspen(8); got {graph!r}.")
+    require_count("layers", layers)
+    _require_size(graph.n * (2 * int(layers) - 1))
+    gates: list[Gate] = []
+    for row in range(2 * layers - 1):
+        gates += [cz(a, b) for a, b in graph.edges if row and row % 2 == 0]
+        gates += [Rotation("YZ"[row % 2], (q,), row * graph.n + q) for q in range(graph.n)]
+    return Circuit(graph.n, gates, graph.labels)
+
+
+def cardinality_ansatz(n: int, k: int, order: Sequence[int] | None = None) -> Circuit:
+    """A circuit whose strings all have exactly `k` ones, with k(n - k) angles.
+
+    It is the Dicke-state circuit of Baertschi and Eidenbenz (2019) with every angle free. The
+    qubits are settled in `order`. Given the ones that are left, the next reads 0 with the
+    probability sin^2 of an angle.
+
+    >>> cardinality_ansatz(5, 2).n_params
+    6
+    """
+    choices = cardinality_choices(n, k)
+    qubits = whole_numbers(range(n) if order is None else order)
+    if sorted(qubits) != list(range(n)):
+        raise InputError(f"order must list each of the {n} qubits once.")
+    gates: list[Gate] = [Fixed([[0, 1], [1, 0]], [qubit]) for qubit in qubits[:k]]
+    for param, (site, left) in enumerate(choices):
+        # The ones that are left lie in a run from this qubit, whose own may move behind it.
+        pair, last = (qubits[site], qubits[site + left]), qubits[site + left - 1]
+        share = 1.0 if left == 1 else 0.5
+        gates += [Rotation("XY", pair, param, share), Rotation("YX", pair, param, -share)]
+        if left > 1:
+            gates += [Rotation("XYZ", (*pair, last), param, -share)]
+            gates += [Rotation("YXZ", (*pair, last), param, share)]
+    return Circuit(n, gates)
+
+
+def cardinality_choices(n: int, k: int) -> list[tuple[int, int]]:
+    """For each angle, how many qubits are settled before it and how many ones are left."""
+    n = qubit_count(n)
+    require_count("k", k)
+    if k >= n:
+        raise InputError(f"k must be less than n, which is {n}; got {k}.")
+    _require_size(4 * int(k) * (n - int(k)))
+    return [
+        (site, left) for site in range(n) for left in range(max(1, k - site), min(k + 1, n - site))
+    ]
 
 
 def _require_size(rotations: int) -> None:

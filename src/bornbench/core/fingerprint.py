@@ -23,7 +23,9 @@ def _identifying_values(value: Any) -> list[Any]:
     fields = (field for field in attrs.fields(type(value)) if field.init and field.eq)
     pairs = ((getattr(value, field.name), field.metadata) for field in fields)
     return [
-        part for part, notes in pairs if "before" not in notes or part != notes["before"](value)
+        part
+        for part, notes in pairs
+        if "before" not in notes or not np.array_equal(part, notes["before"](value))
     ]
 
 

@@ -188,6 +188,9 @@ class Evaluate(Protocol):
     def values(self, population: Floats) -> Floats:
         """The value at each row of parameters, in one batch and without gradients."""
 
+    def fisher(self, params: Floats) -> Floats:
+        """The Fisher information of the model's distribution, for an optimiser that needs it."""
+
 
 class Point(NamedTuple):
     """Where a step ended, and the loss that it saw."""
@@ -202,6 +205,7 @@ class Needs(NamedTuple):
 
     value: bool = False
     deterministic: bool = False
+    fisher: bool = False
 
 
 class Optimizer(Protocol):

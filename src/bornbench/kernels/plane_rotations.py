@@ -148,14 +148,14 @@ def _turn_all(
                 x, z, extent = turns[t, 0], turns[t, 1], turns[t, 2]
                 high = low + span if low + span < extent else extent
                 cos, sin = circle[2 * t], step * circle[2 * t + 1]
-                slope = _turn(x, z, cos, sin, origin, low, high, block, twin)
+                slope = turn(x, z, cos, sin, origin, low, high, block, twin)
                 if out is not None and angles[t, 0]:
                     out[turns[t, 3]] += angles[t, 0] * slope
         done = until
 
 
 @borrowing
-def _turn(
+def turn(
     x: int, z: int, cos: float, sin: float, origin: int, low: int, high: int, v: Floats, twin: Any
 ) -> float:
     """Turn v[low:high], and the twin too if there is one. Gives d(2 twin . v) / dh."""

@@ -1,16 +1,26 @@
 """A discriminator, retrained at every step, as a loss."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import attrs
 import numpy as np
 
+from bornbench.core.capabilities import supports
 from bornbench.core.distributions import Distribution, Samples, Table, draw
-from bornbench.core.errors import InputError, TooLargeError, check, require_choice, require_count
+from bornbench.core.errors import (
+    InputError,
+    TooLargeError,
+    check,
+    require_choice,
+    require_count,
+    require_positive,
+)
+from bornbench.core.fingerprint import added_field
 from bornbench.core.keys import Key, branch, generator
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Bits, Floats
+from bornbench.losses.torch_discriminator import doubts, updated
 
 __all__ = ["Adversarial"]
 
@@ -19,11 +29,16 @@ MAX_TABLE_BITS = 22
 _FLOOR = 1e-3  # Of 1 - D under the logarithm, as a forest can be certain.
 
 
+class _Module(Protocol):
+    def named_parameters(self) -> Any: ...
+
+
 def _require_classifier(name: str, value: object) -> None:
     usable = hasattr(value, "fit") and hasattr(value, "predict") and not isinstance(value, type)
-    if value is not None and not usable:
+    if value is not None and not usable and not supports(value, _Module):
         raise InputError(
-            f"{name} must have fit and predict, as LogisticRegression() does; got {value!r}."
+            f"{name} must be a torch module, or have fit and predict as LogisticRegression() "
+            f"does; got {value!r}."
         )
 
 
@@ -33,32 +48,55 @@ class Adversarial:
 
     D(x) is the probability that x is real, by a copy of `classifier` that each step seeds and
     trains afresh. The default is a small random forest. A model that gives a table is represented
-    by `rows` draws.
+    by `rows` draws. With `form="logit"` the loss is log((1 - D) / D), which never saturates.
+
+    A torch module from rows of bits to one logit each is kept instead, in the run. Each step first
+    uses it and then trains it by one step of Adam, at `rate`. The module itself stays as it is.
     """
 
     classifier: Any = attrs.field(default=None, validator=check(_require_classifier))
-    form: Literal["linear", "log"] = attrs.field(
-        default="linear", validator=check(require_choice, ("linear", "log"))
+    form: Literal["linear", "log", "logit"] = attrs.field(
+        default="linear", validator=check(require_choice, ("linear", "log", "logit"))
     )
     rows: int = attrs.field(default=1000, validator=check(require_count))
+    rate: float = attrs.field(
+        default=0.02, validator=check(require_positive), metadata=added_field(lambda _: 0.02)
+    )
 
     deterministic = False
     has_value = False
 
     def against(self, target: Distribution, precise: bool) -> Compare:
         def compare(p: Distribution, carry: Carry, key: Key) -> Comparison:
+            if isinstance(p, Table) and p.n_bits > MAX_TABLE_BITS:
+                raise TooLargeError(
+                    f"Adversarial would classify all strings of {p.n_bits} bits at every step; "
+                    f"the limit is {MAX_TABLE_BITS}. Use a sampled model, such as Shots, or Mmd."
+                )
+            if supports(self.classifier, _Module):
+                return self._continued(p, target, carry, key)
             if isinstance(p, Table):
                 return self._on_table(p, target, key)
             return self._on_samples(p, target, key)
 
         return compare
 
+    def _continued(
+        self, p: Distribution, target: Distribution, carry: Carry, key: Key
+    ) -> Comparison:
+        fake = p.bits if isinstance(p, Samples) else draw(p, self.rows, branch(key, "fake")).bits
+        real, doubt = (
+            draw(target, len(fake), branch(key, "real")).bits,
+            doubts(self.classifier, carry),
+        )
+        values = self._formed(doubt(p.bits))
+        return Comparison(
+            float(p.weights @ values),
+            lambda at: values if at is p else self._formed(doubt(at.bits)),
+            updated(self.classifier, carry, fake, real, self.rate),
+        )
+
     def _on_table(self, p: Table, target: Distribution, key: Key) -> Comparison:
-        if p.n_bits > MAX_TABLE_BITS:
-            raise TooLargeError(
-                f"Adversarial would classify all strings of {p.n_bits} bits at every step; the "
-                f"limit is {MAX_TABLE_BITS} bits. Use a sampled model, such as Shots, or Mmd."
-            )
         values = self._trained(draw(p, self.rows, branch(key, "fake")).bits, target, key)(p.bits)
         return Comparison(
             float(p.weights @ values),
@@ -89,10 +127,15 @@ class Adversarial:
         classifier.fit(np.vstack([fake, real]).astype(float), np.repeat([0, 1], len(fake)))
 
         def losses(bits: Bits) -> Floats:
-            doubt = 1 - _probability_real(classifier, bits.astype(float))
-            return np.log(np.maximum(doubt, _FLOOR)) if self.form == "log" else doubt
+            return self._formed(1 - _probability_real(classifier, bits.astype(float)))
 
         return losses
+
+    def _formed(self, doubt: Floats) -> Floats:
+        if self.form == "linear":
+            return doubt
+        belief = np.maximum(1 - doubt, _FLOOR) if self.form == "logit" else 1
+        return np.asarray(np.log(np.maximum(doubt, _FLOOR) / belief))
 
 
 def _seeded_copy(classifier: Any, key: Key) -> Any:

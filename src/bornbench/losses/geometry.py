@@ -15,6 +15,7 @@ from bornbench.kernels.hamming_sums import pair_log_sums, pair_sums
 from bornbench.kernels.kronecker import log_multiply, multiply_between
 from bornbench.kernels.sinkhorn_scaling import TINY
 from bornbench.kernels.threads import map_threads
+from bornbench.losses.pairwise import Pairwise
 
 MAX_PAIRS = 2**36
 
@@ -63,9 +64,15 @@ def geometry(rows: Distribution, columns: Distribution, rates: tuple[float, ...]
 
 
 def transport_geometry(
-    rows: Distribution, columns: Distribution, rate: float, reused: bool = True
-) -> "OnTable | OnPairs":
+    rows: Distribution,
+    columns: Distribution,
+    rate: float,
+    cost: Pairwise | None,
+    reused: bool = True,
+) -> "OnTable | OnPairs | OnMatrix":
     """The cheaper form of K for one rate. It is `reused` if it will be applied more than once."""
+    if cost:
+        return OnMatrix(-rate * cost.between(rows, columns))
     pairs = _as_pairs(rows, columns, 1)
     return OnPairs(*pairs, (rate,), True, reused) if pairs else OnTable(rows, columns, (rate,))
 
@@ -122,6 +129,27 @@ def _factors(n_bits: int, rates: tuple[float, ...]) -> list[Floats]:
     factors = np.array([[[[1, k], [k, 1]]] * n_bits for k in np.exp(-np.array(rates))])
     factors[:, 0] /= len(rates)
     return list(factors)
+
+
+class OnMatrix(Geometry):
+    """K from its logarithms, for a cost of the user's. Each row is divided by its largest entry."""
+
+    def __init__(self, logs: Floats) -> None:
+        self._logs, self._tops = logs, logs.max(axis=1)
+        self._matrix = np.exp(logs - self._tops[:, None])
+
+    def apply(self, values: Floats) -> Floats:
+        return np.asarray(self._matrix @ values)
+
+    def log_of(self, sums: Floats) -> Floats:
+        return np.asarray(np.log(sums) + self._tops)
+
+    def round_trip(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        with np.errstate(all="ignore"):  # What overflows goes to Newton's method.
+            return (sums := self.apply(values)), (weights / sums) @ self._matrix
+
+    def _log_apply(self, logs: Floats) -> Floats:
+        return np.asarray(np.logaddexp.reduce(self._logs + logs, axis=1))
 
 
 class OnPairs(Geometry):

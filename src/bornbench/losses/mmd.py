@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bornbench.core.distributions import Distribution, Table
-from bornbench.core.errors import InputError, require_positive
+from bornbench.core.errors import InputError, check, require_positive
+from bornbench.core.fingerprint import added_field
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Floats, floats
 from bornbench.losses.geometry import geometry
+from bornbench.losses.pairwise import PairFunction, Pairwise, require_function
 
 __all__ = ["Mmd"]
 
@@ -30,6 +32,7 @@ class Mmd:
     """The squared MMD, with the mean of exp(-Hamming distance / (2 sigma)) as its kernel.
 
     `Samples` are independent draws. The estimate from them is unbiased, so it can be negative.
+    Your own `kernel(a, b)` gives the matrix of its values between two matrices of rows of bits.
 
     >>> from bornbench import distance
     >>> round(distance(Table([1, 0]), Table([0, 1]), Mmd()), 6)
@@ -37,12 +40,23 @@ class Mmd:
     """
 
     sigmas: tuple[float, ...] = attrs.field(default=(0.25, 10, 1000), converter=_bandwidths)
+    kernel: PairFunction | None = attrs.field(
+        default=None, validator=check(require_function), metadata=added_field(lambda _: None)
+    )
 
     deterministic = True
     has_value = True
 
     def against(self, target: Distribution, precise: bool) -> Compare:
         embed = functools.partial(_embedding, tuple(1 / (2 * sigma) for sigma in self.sigmas))
+        pairs = Pairwise(self.kernel) if self.kernel else None
+        if pairs:
+            embed = functools.partial(_own_embedding, pairs)
+
+        def alike(law: Distribution) -> Floats | float:
+            """The kernel between each row and itself."""
+            return pairs.between(law, law).diagonal() if pairs else 1.0
+
         on_table: list[Floats] = []
 
         def attraction(at: Distribution) -> Floats:
@@ -52,17 +66,19 @@ class Mmd:
                 on_table.append(embed(target, at))
             return on_table[0]
 
-        constant = _own_term(target, attraction(target))
+        constant = _own_term(target, attraction(target), alike(target))
 
         def compare(p: Distribution, carry: Carry, key: Key) -> Comparison:
             own, cross = embed(p, p), attraction(p)
 
             def witness(at: Distribution) -> Floats:
                 if at is p:
-                    return 2 * (_repulsion(p, own) - cross)
+                    return 2 * (_repulsion(p, own, alike(p)) - cross)
                 return 2 * (embed(p, at) - attraction(at))
 
-            return Comparison(_own_term(p, own) - 2 * float(p.weights @ cross) + constant, witness)
+            return Comparison(
+                _own_term(p, own, alike(p)) - 2 * float(p.weights @ cross) + constant, witness
+            )
 
         return compare
 
@@ -76,20 +92,26 @@ def _embedding(rates: tuple[float, ...], law: Distribution, at: Distribution) ->
     return sums[inverse] if at is law else sums
 
 
-def _own_term(law: Distribution, embedded: Floats) -> float:
+def _own_embedding(pairs: Pairwise, law: Distribution, at: Distribution) -> Floats:
+    return pairs.between(at, law) @ law.weights
+
+
+def _own_term(law: Distribution, embedded: Floats, alike: Floats | float) -> float:
     """The mean kernel between two independent draws, so never between a row and itself."""
     total, diagonal = float(law.weights @ embedded), _diagonal(law)
-    return (total - diagonal) / (1 - diagonal) if diagonal < 1 else total
+    if not 0 < diagonal < 1:
+        return total
+    return (total - float(law.weights @ (law.weights * alike))) / (1 - diagonal)
 
 
-def _repulsion(law: Distribution, embedded: Floats) -> Floats:
+def _repulsion(law: Distribution, embedded: Floats, alike: Floats | float) -> Floats:
     """The embedding at the law's own atoms, as the score function needs it.
 
     A row's mean leaves the row out. Centring then takes away the share of one more row, since
     every other row's mean holds this one. So the sum over n rows is divided by n - 2.
     """
     diagonal = _diagonal(law)
-    return (embedded - law.weights) / (1 - 2 * diagonal) if 0 < diagonal < 0.5 else embedded
+    return (embedded - law.weights * alike) / (1 - 2 * diagonal) if 0 < diagonal < 0.5 else embedded
 
 
 def _diagonal(law: Distribution) -> float:

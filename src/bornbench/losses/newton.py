@@ -12,13 +12,20 @@ import numpy as np
 from bornbench.core.distributions import Distribution, Samples
 from bornbench.core.values import Floats
 from bornbench.losses.geometry import transport_geometry
+from bornbench.losses.pairwise import Pairwise
 
 _EASY_RATE = 12  # Beyond it, epsilon is halved in stages, each starting from the last.
 _MAX_CONJUGATE_STEPS = 500
 
 
 def newton(
-    p: Distribution, q: Samples, log_b: Floats, rate: float, tolerance: float, limit: int
+    p: Distribution,
+    q: Samples,
+    log_b: Floats,
+    rate: float,
+    cost: Pairwise | None,
+    tolerance: float,
+    limit: int,
 ) -> tuple[float, Floats, Floats]:
     """The error of the marginal, log b and log K b, after about `limit` passes at most."""
     log_q = np.log(q.weights)
@@ -27,7 +34,7 @@ def newton(
     # Empty atoms have infinite logarithms, and a step that overflows is rejected.
     with np.errstate(all="ignore"):
         for stage in range(halvings, -1, -1):
-            problem = _SemiDual(p, q, rate / 2**stage, limit)
+            problem = _SemiDual(p, q, rate / 2**stage, cost, limit)
             point, limit = problem.maximise(log_b, tolerance), problem.passes_left
             log_b = 2 * point.log_b - log_q
     return point.error, point.log_b, point.log_sums
@@ -42,12 +49,14 @@ class _Point(NamedTuple):
 
 
 class _SemiDual:
-    def __init__(self, p: Distribution, q: Samples, rate: float, passes: int) -> None:
+    def __init__(
+        self, p: Distribution, q: Samples, rate: float, cost: Pairwise | None, passes: int
+    ) -> None:
         self.p, self.q, self.passes_left = p.weights, q.weights, passes
         self.log_p, self.log_q = np.log(p.weights), np.log(q.weights)
-        self.forward = transport_geometry(p, q, rate).log_apply
-        self.back = transport_geometry(q, p, rate).log_apply
-        self.back_squared = transport_geometry(q, p, 2 * rate).log_apply
+        self.forward = transport_geometry(p, q, rate, cost).log_apply
+        self.back = transport_geometry(q, p, rate, cost).log_apply
+        self.back_squared = transport_geometry(q, p, 2 * rate, cost).log_apply
 
     def maximise(self, log_b: Floats, tolerance: float) -> _Point:
         point, damping = self.at(log_b), 1.0

@@ -4,12 +4,14 @@ import attrs
 import numpy as np
 
 from bornbench.core.distributions import Distribution, Samples, Table
-from bornbench.core.errors import check, require_count, require_positive
+from bornbench.core.errors import InputError, check, require_count, require_positive
+from bornbench.core.fingerprint import added_field
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Floats
 from bornbench.kernels.sinkhorn_scaling import LIGHT
 from bornbench.losses.geometry import transport_geometry
+from bornbench.losses.pairwise import PairFunction, Pairwise, require_function
 from bornbench.losses.transport import Settings, cross_transport, log_of, own_transport
 
 __all__ = ["Sinkhorn"]
@@ -23,6 +25,9 @@ class Sinkhorn:
     training, and 1e-6 for `distance`, `value_and_grad` and `Lbfgs`. A transport problem that
     needs more than `max_iterations` raises an error. See Feydy et al., arXiv 1810.08278.
 
+    Your own `cost(a, b)` gives the matrix C between two matrices of rows of bits. It is 0 between
+    equal strings, and exp(-C) must be a positive definite kernel, as for a distance or its square.
+
     >>> from bornbench import distance
     >>> round(distance(Table([1, 0]), Table([0.5, 0.5]), Sinkhorn()), 6)
     0.358445
@@ -33,14 +38,21 @@ class Sinkhorn:
         default=None, validator=attrs.validators.optional(check(require_positive))
     )
     max_iterations: int = attrs.field(default=100_000, validator=check(require_count))
+    cost: PairFunction | None = attrs.field(
+        default=None, validator=check(require_function), metadata=added_field(lambda _: None)
+    )
 
     deterministic = True
     has_value = True
 
     def against(self, target: Distribution, precise: bool) -> Compare:
         epsilon, tolerance = float(self.epsilon), self.tolerance or (1e-6 if precise else 1e-3)
-        settings = Settings(1 / epsilon, float(tolerance), int(self.max_iterations))
-        q = _without_light_atoms(target.support)
+        pairs, q = Pairwise(self.cost) if self.cost else None, _without_light_atoms(target.support)
+        if pairs and (
+            (costs := pairs.between(q, q)).min() < -1e-9 or costs.diagonal().max() > 1e-9
+        ):
+            raise InputError("A cost must be 0 between equal strings, and never negative.")
+        settings = Settings(1 / epsilon, float(tolerance), int(self.max_iterations), pairs)
         constant = own_transport(q, None, settings)
         offset = constant.half_cost + float(q.weights @ np.log(q.weights))
         cold = None, np.log(constant.b)  # Exact when p is the target.
@@ -57,7 +69,7 @@ class Sinkhorn:
                     values = epsilon * (own.log_sums - cross.log_sums)
                     return values if isinstance(p, Table) else values[p.merged.inverse]
                 near, far = (
-                    transport_geometry(at, side, settings.rate, reused=False).log_apply(logs)
+                    transport_geometry(at, side, settings.rate, pairs, reused=False).log_apply(logs)
                     for side, logs in ((atoms, log_of(own.b)), (q, cross.log_b))
                 )
                 return epsilon * (near - far)

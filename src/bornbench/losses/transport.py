@@ -9,8 +9,9 @@ from bornbench.core.distributions import Distribution, Samples
 from bornbench.core.errors import ConvergenceError
 from bornbench.core.values import Floats
 from bornbench.kernels import sinkhorn_scaling
-from bornbench.losses.geometry import Geometry, OnPairs, OnTable, transport_geometry
+from bornbench.losses.geometry import Geometry, OnMatrix, OnPairs, OnTable, transport_geometry
 from bornbench.losses.newton import newton
+from bornbench.losses.pairwise import Pairwise
 
 # Anderson's method is the faster while it works. What it has not solved by now goes to Newton's.
 _ANDERSON_ITERATIONS = 60
@@ -22,6 +23,7 @@ class Settings(NamedTuple):
     rate: float  # 1 / epsilon.
     tolerance: float
     iterations: int
+    cost: Pairwise | None
 
 
 class Own(NamedTuple):
@@ -42,9 +44,9 @@ class Cross(NamedTuple):
 
 def own_transport(p: Distribution, start: Floats | None, settings: Settings) -> Own:
     """`start` is the sums of a nearby law."""
-    rate, tolerance, limit = settings
+    rate, tolerance, limit, cost = settings
     limit = min(limit, _OWN_ITERATIONS)
-    kernel, weights = transport_geometry(p, p, rate), p.weights
+    kernel, weights = transport_geometry(p, p, rate, cost), p.weights
     b, sums = np.empty(len(weights)), np.ones(len(weights)) if start is None else start.copy()
     if isinstance(kernel, OnTable):
         table = kernel.factors[0], kernel.rows, kernel.work
@@ -62,8 +64,8 @@ def own_transport(p: Distribution, start: Floats | None, settings: Settings) -> 
 
 def cross_transport(p: Distribution, q: Samples, start: Floats, settings: Settings) -> Cross:
     """`q` has distinct rows of positive weight, and `start` is a guess at log b."""
-    rate, tolerance, limit = settings
-    kernel, b = transport_geometry(p, q, rate), np.exp(start)
+    rate, tolerance, limit, cost = settings
+    kernel, b = transport_geometry(p, q, rate, cost), np.exp(start)
     first = min(limit, _ANDERSON_ITERATIONS)
     error, sums = _anderson(kernel, p.weights, q.weights, b, tolerance, first)
     if b.min() > sinkhorn_scaling.TINY and (largest := b.max()) < math.inf:
@@ -71,7 +73,7 @@ def cross_transport(p: Distribution, q: Samples, start: Floats, settings: Settin
         # Entries of K that underflowed must vanish beside the sums, even when b multiplies them.
         if error <= tolerance and (largest < 1e10 or sums.min() > sinkhorn_scaling.TINY * largest):
             return Cross(start, _log_sums(kernel, b, sums))
-    error, log_b, log_sums = newton(p, q, start, rate, tolerance, limit - first)
+    error, log_b, log_sums = newton(p, q, start, rate, cost, tolerance, limit - first)
     _require_converged(error, tolerance, limit)
     return Cross(log_b, log_sums)
 
@@ -81,7 +83,12 @@ def log_of(b: Floats) -> Floats:
 
 
 def _anderson(
-    kernel: OnTable | OnPairs, p: Floats, q: Floats, b: Floats, tolerance: float, limit: int
+    kernel: OnTable | OnPairs | OnMatrix,
+    p: Floats,
+    q: Floats,
+    b: Floats,
+    tolerance: float,
+    limit: int,
 ) -> tuple[float, Floats]:
     """Improve b in place. The result is the error of the marginal, and K b if that is small."""
     memory, sums = np.ones((sinkhorn_scaling.MEMORY_ROWS, len(q))), np.empty(len(p))

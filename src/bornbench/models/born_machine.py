@@ -1,21 +1,26 @@
 """The faster engine for a circuit."""
 
+import contextlib
+
 import numpy as np
 
 from bornbench.core.bits import MAX_TABLE_BITS
 from bornbench.core.circuits import Circuit, require_circuit
 from bornbench.core.errors import TooLargeError, UnsupportedError, require_count
 from bornbench.models.matrix_product.contraction import Contraction
+from bornbench.models.matrix_product.staircase import Staircase
 from bornbench.models.state_vector.engine import StateVector
 
 __all__ = ["born_machine"]
 
 # Up to here, a Sinkhorn step on the whole table costs about as much as one on samples, or less.
-_ALWAYS_A_TABLE = 14
+ALWAYS_A_TABLE = 14
 
 
-def born_machine(circuit: Circuit, shots: int = 250) -> StateVector | Contraction:
+def born_machine(circuit: Circuit, shots: int = 250) -> StateVector | Contraction | Staircase:
     """`StateVector` or `Contraction`, whichever trains this circuit faster.
+
+    A wide circuit that cannot be contracted gets `Staircase`, if it is one.
 
     >>> import bornbench as bb
     >>> [type(born_machine(bb.lattice_ansatz(bb.aspen(n)))).__name__ for n in (8, 28)]
@@ -24,11 +29,13 @@ def born_machine(circuit: Circuit, shots: int = 250) -> StateVector | Contractio
     require_circuit("circuit", circuit)
     require_count("shots", shots, 2)
     n = circuit.n_qubits
-    if n <= _ALWAYS_A_TABLE:
+    if n <= ALWAYS_A_TABLE:
         return StateVector(circuit)
     try:
         contraction = Contraction(circuit, shots)
     except (TooLargeError, UnsupportedError):
+        with contextlib.suppress(TooLargeError, UnsupportedError):
+            return Staircase(circuit, shots)
         if n > MAX_TABLE_BITS:
             raise
         return StateVector(circuit)

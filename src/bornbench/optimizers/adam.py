@@ -10,6 +10,7 @@ from bornbench.core.errors import InputError, check, require_positive, require_s
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Evaluate, Needs, Point
 from bornbench.core.values import Floats
+from bornbench.optimizers.decay import Rate, rate_after, require_rate
 
 __all__ = ["Adam"]
 
@@ -21,10 +22,11 @@ State: TypeAlias = tuple[Floats, Floats, Floats, int]
 class Adam:
     """Gradient descent scaled by running moments (Kingma and Ba, 2015).
 
-    The default rate is that of Coyle et al.
+    The default rate is that of Coyle et al. A rate may be a `Decay`, or any function of how many
+    steps are done.
     """
 
-    rate: float = attrs.field(default=0.05, validator=check(require_positive))
+    rate: Rate = attrs.field(default=0.05, validator=check(require_rate))
     beta1: float = attrs.field(default=0.9, validator=check(require_share))
     beta2: float = attrs.field(default=0.999, validator=check(require_share))
     epsilon: float = attrs.field(default=1e-8, validator=check(require_positive))
@@ -46,6 +48,6 @@ class Adam:
         square = self.beta2 * square + (1 - self.beta2) * (gradient * gradient)
         # Both bias corrections go into scalars, which saves two passes over the vectors.
         root = math.sqrt(1 - self.beta2**count)
-        rate = self.rate * root / (1 - self.beta1**count)
+        rate = rate_after(self.rate, count - 1) * root / (1 - self.beta1**count)
         params = params - rate * mean / (np.sqrt(square) + self.epsilon * root)
         return (params, mean, square, count), Point(params, loss)

@@ -1,29 +1,34 @@
 """Plain gradient descent."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import attrs
 
-from bornbench.core.errors import check, require_positive
+from bornbench.core.errors import check
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Evaluate, Needs, Point
 from bornbench.core.values import Floats
+from bornbench.optimizers.decay import Rate, rate_after, require_rate
 
 __all__ = ["Sgd"]
+
+# Only a rate that changes needs the number of steps.
+State: TypeAlias = Floats | tuple[Floats, int]
 
 
 @attrs.frozen
 class Sgd:
-    """params -= rate * gradient: equation 11 of Coyle et al."""
+    """params -= rate * gradient: equation 11 of Coyle et al. The rate may be a `Decay`."""
 
-    rate: float = attrs.field(default=0.1, validator=check(require_positive))
+    rate: Rate = attrs.field(default=0.1, validator=check(require_rate))
 
     needs: ClassVar[Needs] = Needs()
 
-    def init(self, params: Floats, key: Key) -> Floats:
-        return params
+    def init(self, params: Floats, key: Key) -> State:
+        return (params, 0) if callable(self.rate) else params
 
-    def step(self, state: Floats, evaluate: Evaluate, key: Key) -> tuple[Floats, Point]:
-        loss, gradient = evaluate(state)
-        params = state - self.rate * gradient
-        return params, Point(params, loss)
+    def step(self, state: State, evaluate: Evaluate, key: Key) -> tuple[State, Point]:
+        params, done = state if isinstance(state, tuple) else (state, 0)
+        loss, gradient = evaluate(params)
+        params = params - rate_after(self.rate, done) * gradient
+        return (params, done + 1) if isinstance(state, tuple) else params, Point(params, loss)

@@ -19,7 +19,11 @@ Migration: TypeAlias = Callable[[Fields], Fields]
 Kind = TypeVar("Kind", bound=type)
 
 # Every public value is stored under its own name. These others are parts of public values.
-UNLISTED = {"FileAccount": "bornbench.data.notes:FileAccount"}
+UNLISTED = {
+    "FileAccount": "bornbench.data.notes:FileAccount",
+    "Recurrent": "bornbench.models.neural.recurrent:Recurrent",
+    "Decoder": "bornbench.models.neural.decoder:Decoder",
+}
 # Append to a type's list when its fields change. Never edit or remove an entry.
 _MIGRATIONS: dict[str, tuple[Migration, ...]] = {
     "Sqa": (lambda fields: fields | {"method": "plain"},),

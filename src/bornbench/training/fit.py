@@ -13,6 +13,7 @@ from bornbench.core.keys import branch, root_key
 from bornbench.core.progress import progress_bar
 from bornbench.core.protocols import Carry, HasJobs, Optimizer, Restorable
 from bornbench.core.values import Floats, floats
+from bornbench.training.fisher import require_fisher
 from bornbench.training.history import History, Monitor, observe
 from bornbench.training.identity import Identity
 from bornbench.training.objectives import Objective, require_objective
@@ -77,7 +78,7 @@ def fit(
 
     def advance() -> _Position:
         step = at.step + 1
-        evaluate = StepObjective(evaluator, at.carry, branch(objective_key, step), step)
+        evaluate = StepObjective(evaluator, model, at.carry, branch(objective_key, step), step)
         state, (params, loss, done) = optimizer.step(
             at.state, evaluate, branch(optimizer_key, step)
         )
@@ -143,6 +144,8 @@ def require_compatible(objective: Objective, optimizer: Optimizer) -> None:
     if objective.model.n_params == 0:
         raise InputError("The model has no parameters to train.")
     name = type(optimizer).__name__
+    if optimizer.needs.fisher:
+        require_fisher(objective.model)
     if optimizer.needs.value and not objective.has_value:
         raise UnsupportedError(
             f"{name} compares values of the objective, and this one has only a gradient. "

@@ -26,6 +26,9 @@ class _Rehearsal:
         self.gradients += 1
         return self._random.random(), self._random.standard_normal(len(params))
 
+    def fisher(self, params: Floats) -> Floats:
+        return np.eye(len(params))
+
     def values(self, population: Floats) -> Floats:
         self.plain += len(population)
         return self._random.random(len(population))

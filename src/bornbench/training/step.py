@@ -9,15 +9,19 @@ from bornbench.core.errors import ConvergenceError
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Cost, HasCost, Model
 from bornbench.core.values import Floats, seal
+from bornbench.training.fisher import fisher_information
 from bornbench.training.objectives import Evaluator
 
 
 class StepObjective:
     """Fixes the carry and the key, counts the calls, and keeps the last call's carry."""
 
-    __slots__ = ("_carry", "_evaluator", "_key", "_step", "carry", "gradients", "plain")
+    __slots__ = ("_carry", "_evaluator", "_key", "_model", "_step", "carry", "gradients", "plain")
 
-    def __init__(self, evaluator: Evaluator, carry: Carry, key: Key, step: int) -> None:
+    def __init__(
+        self, evaluator: Evaluator, model: Model, carry: Carry, key: Key, step: int
+    ) -> None:
+        self._model = model
         self._evaluator, self._carry, self._key, self._step = evaluator, carry, key, step
         self.carry = carry
         self.gradients = self.plain = 0
@@ -39,6 +43,9 @@ class StepObjective:
         if not all_finite(values):
             raise diverged("loss", self._step)
         return values
+
+    def fisher(self, params: Floats) -> Floats:
+        return fisher_information(self._model, params)
 
 
 def all_finite(vector: Floats) -> bool:

@@ -17,6 +17,7 @@ from bornbench.core.errors import (
     require_count,
     require_positive,
 )
+from bornbench.core.fingerprint import added_field
 from bornbench.core.fitted import checked_params
 from bornbench.core.graphs import Graph, whole_numbers
 from bornbench.core.keys import Key, generator
@@ -102,7 +103,8 @@ class Boltzmann(Value):
     A state s has the weight exp(beta * (sum_i b_i s_i + sum_e w_e prod_{i in e} s_i)). The
     coefficients are the biases b, then a weight w for each edge in the order given. `train` says
     which are parameters: "all", "biases", "weights" or their indices. The others take their
-    values from `fixed`, which lists every coefficient, or else are zero.
+    values from `fixed`, which lists every coefficient, or else are zero. With a matrix `basis`,
+    the trained coefficients are `basis @ params`, which ties them together.
 
     >>> Boltzmann(3, 1, [(0, 1), (1, 2, 3)]).n_params
     6
@@ -115,6 +117,11 @@ class Boltzmann(Value):
     train: str | Ints = attrs.field(default="all", converter=_selection)
     beta: float = attrs.field(default=1.0, validator=check(require_positive))
     fixed: Floats | None = attrs.field(default=None, converter=attrs.converters.optional(floats))
+    basis: Floats | None = attrs.field(
+        default=None,
+        converter=attrs.converters.optional(floats),
+        metadata=added_field(lambda _: None),
+    )
 
     def __attrs_post_init__(self) -> None:
         require_size(self.n_units, len(self.edges))
@@ -131,6 +138,8 @@ class Boltzmann(Value):
             )
         if ((trained < 0) | (trained >= count)).any() or np.bincount(trained, None, 1).max() > 1:
             raise InputError(f"train must list different coefficients from 0 to {count - 1}.")
+        if self.basis is not None and (self.basis.ndim != 2 or len(self.basis) != len(trained)):
+            raise InputError(f"basis needs a row for each of {len(trained)} trained coefficients.")
 
     @property
     def n_units(self) -> int:
@@ -142,7 +151,7 @@ class Boltzmann(Value):
 
     @property
     def n_params(self) -> int:
-        return len(self.trained)
+        return len(self.trained) if self.basis is None else int(self.basis.shape[1])
 
     @functools.cached_property
     def trained(self) -> Ints:
@@ -155,7 +164,7 @@ class Boltzmann(Value):
     def coefficients(self, params: ArrayLike) -> Floats:
         """Every bias and then every weight, trained or not."""
         coefficients = self._fixed.copy()
-        coefficients[self.trained] = checked_params(params, self.n_params)
+        coefficients[self.trained] = self._untied(checked_params(params, self.n_params))
         return coefficients
 
     @property
@@ -169,6 +178,8 @@ class Boltzmann(Value):
     def init(self, key: Key) -> Floats:
         """Small random values, with biases that cancel the mean pull of each unit's edges."""
         noise = generator(key).normal(0, _START_SCALE / self.beta, self.n_params)
+        if self.basis is not None:
+            return noise
         coefficients, present = self.coefficients(noise), self.edges >= 0
         sizes = present.sum(axis=1)
         pulls = coefficients[self.n_units :] * 0.5 ** (sizes - 1)
@@ -176,21 +187,30 @@ class Boltzmann(Value):
         return coefficients[self.trained]
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
-        return self.sampler.run(self._layout, params, carry, key)
+        forward = self.sampler.run(self._layout, self._untied(params), carry, key)
+        if (basis := self.basis) is None:
+            return forward
+        return forward._replace(pullback=lambda witness: forward.pullback(witness) @ basis)
 
     def likelihood(
         self, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
-        return self.sampler.likelihood(self._layout, params, data, carry, key)
+        found = self.sampler.likelihood(self._layout, self._untied(params), data, carry, key)
+        return found if self.basis is None else (found[0], found[1] @ self.basis, found[2])
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
-        return Samples.trusted(self.sampler.sample(self._layout, params, n, key))
+        return Samples.trusted(self.sampler.sample(self._layout, self._untied(params), n, key))
 
     def table(self, params: Floats) -> Table:
-        return marginal_weights.table_of(marginal_weights.clamped_shares(self._layout, params))
+        return marginal_weights.table_of(
+            marginal_weights.clamped_shares(self._layout, self._untied(params))
+        )
 
     def log_prob(self, params: Floats, rows: Samples) -> Floats:
-        return marginal_weights.log_prob(self._layout, params, rows)
+        return marginal_weights.log_prob(self._layout, self._untied(params), rows)
+
+    def _untied(self, params: Floats) -> Floats:
+        return params if self.basis is None else seal(self.basis @ params)
 
     @functools.cached_property
     def _fixed(self) -> Floats:

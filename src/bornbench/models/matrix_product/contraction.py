@@ -102,8 +102,10 @@ class Contraction(CircuitModel):
             return self._sparse_score(params, rows, np.empty(0) if shares is None else shares)
         network, angles = self.network, self.circuit.angles(params)
         state = network.state(angles)
-        log_probs, slopes = state.log_prob(rows.bits, self.circuit.measured, confusion, shares)
-        gradient = network.angle_gradient(angles, network.weight_gradient(slopes))
+        log_probs, slopes = state.log_prob_of_reading(
+            rows.bits, self.circuit.measured, confusion, shares
+        )
+        gradient = network.angle_gradient(angles, network.weight_gradient(state.split(slopes)))
         return log_probs, self.circuit.param_gradient(gradient)
 
     def purities(self, params: Floats) -> Floats:

@@ -1,84 +1,159 @@
 """A matrix product state as plain tensors, for all that the sparse kernel does not do.
 
-To score a row, the state meets its own copy. At each site the pair is summed over the qubit's
-values, each weighted by the chance that it is read as the row says. That allows for misread and
-for unmeasured qubits, and costs the cube of the bond for each qubit.
+Where qubits are misread or unmeasured, the state meets its own copy. At each site the pair is
+summed over the qubit's values, each weighted by the chance that it is read as the row says. A row
+then costs the cube of the bond for each qubit, and otherwise its square.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bornbench.core.keys import Key, generator
-from bornbench.core.values import Bits, Floats, Ints
+from bornbench.core.errors import InputError
+from bornbench.core.keys import Key, branch
+from bornbench.core.values import Bits, Floats, Ints, floats, ints, seal
+from bornbench.kernels.dense_mps import draw_rows, fill_grams, norm_gradient, score_rows
+from bornbench.kernels.threads import map_threads
 
 _ENTRIES = 2**21  # The entries of left environments that are held at once.
 _FLOOR = 1e-300  # Keeps a string that cannot be read from dividing by zero.
+_PART = 4096  # The rows that one thread takes at a time.
+_ROUNDING = 1e-14
 
 
 class DenseState(NamedTuple):
-    """A real state of norm 1. `tensors[k][value, left, right]` is that of qubit `qubits[k]`."""
+    """A real state of any norm. Site k is qubit `qubits[k]`, and lies between `bonds` k and k + 1.
 
-    tensors: list[Floats]
+    `flat` holds each site's tensor in turn, by value, left bond and right bond. With `ones`, only
+    the strings with so many ones count.
+    """
+
+    flat: Floats
+    bonds: Ints
     qubits: Ints
+    ones: int | None = None
+
+    @classmethod
+    def of(cls, tensors: Sequence[Floats], qubits: Iterable[int]) -> "DenseState":
+        bonds = ints([1, *(tensor.shape[2] for tensor in tensors)])
+        return cls(seal(np.concatenate(tensors, axis=None)), bonds, ints(list(qubits)))
+
+    def split(self, flat: Floats) -> list[Floats]:
+        """The tensors of the state's own `flat`, or of a gradient."""
+        parts = np.split(flat, np.cumsum(2 * self.bonds[:-2] * self.bonds[1:-1]))
+        return [part.reshape(2, left, -1) for part, left in zip(parts, self.bonds, strict=False)]
 
     def sample(self, n: int, key: Key) -> Bits:
         """Rows of all the qubits."""
-        bits, random = np.empty((n, len(self.qubits)), np.uint8), generator(key)
-        vectors = np.ones((n, 1))
-        for qubit, tensor, right in zip(self.qubits, self.tensors, self._rights(), strict=True):
-            both = vectors @ tensor
-            zero, one = ((both @ right) * both).sum(axis=2)
-            bits[:, qubit] = drawn = random.random(n) * (zero + one) >= zero
-            vectors = np.where(drawn[:, None], both[1], both[0])
-            vectors /= np.sqrt(np.where(drawn, one, zero))[:, None]
+        bits, grams = np.empty((n, len(self.qubits)), np.uint8), self._grams()[0]
+        state = self.flat, self.bonds, self.qubits, self._shift, grams
+        map_threads(
+            lambda k: draw_rows(*state, branch(key, k), bits[k : k + _PART]), range(0, n, _PART)
+        )
         return bits
 
-    def log_prob(
-        self,
-        bits: Bits,
-        measured: Sequence[int],
-        confusion: Floats | None = None,
-        shares: Floats | None = None,
-    ) -> tuple[Floats, list[Floats]]:
-        """Each row's log-probability, and the tensors' gradient of their sum weighted by `shares`.
+    def log_prob(self, bits: Bits, shares: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each row's log-probability, and the gradient in `flat` of their sum weighted by `shares`.
 
-        Bit k is read from qubit `measured[k]`, with the chances `confusion[k, read, held]`.
         Without `shares`, the gradient is zero.
         """
+        logs, (grams, scales) = np.empty(len(bits)), self._grams()
+        counted = True if self.ones is None else bits.sum(axis=1) == self.ones
+        weights = floats([] if shares is None else shares * counted)
+
+        def score_part(start: int) -> Floats:
+            part = slice(start, start + _PART)
+            return score_rows(
+                self.flat, self.bonds, self.qubits, seal(bits[part]), weights[part], logs[part]
+            )
+
+        gradient = np.sum(map_threads(score_part, range(0, len(bits), _PART)), axis=0)
+        if shares is not None:
+            gradient -= weights.sum() * norm_gradient(
+                self.flat, self.bonds, self._shift, grams, scales
+            )
+        return np.where(counted, logs - np.log(scales).sum(), -np.inf), gradient
+
+    def log_prob_of_reading(
+        self, bits: Bits, measured: Sequence[int], confusion: Floats | None, shares: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """The same for a circuit's state, whose norm is always 1.
+
+        Bit k is read from qubit `measured[k]`, with the chances `confusion[k, read, held]`.
+        """
         confusion = np.tile(np.eye(2), (len(measured), 1, 1)) if confusion is None else confusion
-        slopes = [np.zeros(tensor.shape) for tensor in self.tensors]
+        tensors, gradient = self.split(self.flat), np.zeros(len(self.flat))
         log_probs, sites = np.empty(len(bits)), self.qubits.argsort().take(measured)
-        size = max(1, _ENTRIES // sum(tensor.shape[1] ** 2 for tensor in self.tensors))
+        size = max(1, _ENTRIES // int(self.bonds @ self.bonds))
         for first in range(0, len(bits), size):
             part = slice(first, first + size)
-            chances = np.ones((len(self.tensors), 2, len(bits[part])))  # By site, value and row.
+            chances = np.ones((len(tensors), 2, len(bits[part])))  # By site, value and row.
             chances[sites] = confusion[np.arange(len(sites)), bits[part]].transpose(1, 2, 0)
-            lefts, scales = _from_the_left(self.tensors, chances)
+            lefts, scales = _from_the_left(tensors, chances)
             with np.errstate(divide="ignore"):
                 log_probs[part] = np.log(scales).sum(axis=0)
             if shares is not None:
                 chances /= scales.clip(_FLOOR)[:, None]
-                _add_slopes(self.tensors, chances, lefts, shares[part], slopes)
-        return log_probs, slopes
+                _add_slopes(tensors, chances, lefts, shares[part], self.split(gradient))
+        return log_probs, gradient
 
     def purities(self) -> Floats:
+        tensors = self.split(self.flat) if self.ones is None else self.isometries()
+        rights = [np.ones((1, 1))]
+        for tensor in tensors[:0:-1]:
+            right = (tensor @ rights[-1] @ tensor.swapaxes(1, 2)).sum(axis=0)
+            rights.append(right / right.trace())
         purities, left = np.empty(len(self.qubits)), np.ones((1, 1))
-        for qubit, tensor, right in zip(self.qubits, self.tensors, self._rights(), strict=True):
+        for qubit, tensor in zip(self.qubits, tensors, strict=True):
             opened = left @ tensor
-            purities[qubit] = (
-                ((opened @ right).reshape(2, -1) @ tensor.reshape(2, -1).T) ** 2
-            ).sum()
+            density = (opened @ rights.pop()).reshape(2, -1) @ tensor.reshape(2, -1).T
+            purities[qubit] = (density**2).sum() / density.trace() ** 2
             left = (tensor.swapaxes(1, 2) @ opened).sum(axis=0)
+            left /= left.trace()
         return purities
 
-    def _rights(self) -> list[Floats]:
-        """For each site, the Gram matrix of all that lies after it."""
-        rights = [np.ones((1, 1))]
-        for tensor in self.tensors[:0:-1]:
-            rights.append((tensor @ rights[-1] @ tensor.swapaxes(1, 2)).sum(axis=0))
-        return rights[::-1]
+    def isometries(self) -> list[Floats]:
+        """The same law by tensors of the least bonds, each orthonormal in its left index."""
+        tensors = self.split(self.flat)
+        if self.ones is not None:  # The bond also holds the ones so far.
+            n, ones = len(tensors), self.ones
+            counts = [np.arange(max(0, ones - n + k), min(k, ones) + 1) for k in range(n + 1)]
+            tensors = [
+                np.array(
+                    [np.kron(counts[k][:, None] + x == counts[k + 1], tensor[x]) for x in (0, 1)]
+                )
+                for k, tensor in enumerate(tensors)
+            ]
+        return _mirrored(_swept(_mirrored(_swept(tensors))))
+
+    @property
+    def _shift(self) -> int:
+        return int(self.ones is not None)
+
+    def _grams(self) -> tuple[Floats, Floats]:
+        """The product of the scales is the squared norm."""
+        widest, scales = self.bonds.max(), np.empty(len(self.qubits))
+        grams = np.zeros((len(self.bonds), 1 + (self.ones or 0), widest, widest))
+        fill_grams(self.flat, self.bonds, self._shift, grams, scales)
+        if not abs(grams[0, -1, 0, 0] - 1) < 1e-9:
+            raise InputError("At these parameters the state's norm is zero, or past all numbers.")
+        return grams, scales
+
+
+def _swept(tensors: list[Floats]) -> list[Floats]:
+    """Each tensor made orthonormal in its right index, from the left."""
+    done, rest = [], np.ones((1, 1))
+    for tensor in tensors:
+        u, sizes, v = np.linalg.svd((rest @ tensor).reshape(2 * len(rest), -1), full_matrices=False)
+        kept = sizes > _ROUNDING * sizes[0]
+        done.append(u[:, kept].reshape(2, len(rest), -1))
+        rest = (sizes / sizes[0])[kept, None] * v[kept]
+    return done
+
+
+def _mirrored(tensors: list[Floats]) -> list[Floats]:
+    return [tensor.swapaxes(1, 2) for tensor in reversed(tensors)]
 
 
 def _from_the_left(tensors: list[Floats], chances: Floats) -> tuple[list[Floats], Floats]:

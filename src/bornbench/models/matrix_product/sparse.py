@@ -79,7 +79,7 @@ class Network(NamedTuple):
             tensor = np.zeros((*sites.bonds[site : site + 2], 2))
             np.add.at(tensor, where, signs * local)
             tensors.append(tensor.transpose(2, 0, 1))
-        return DenseState(tensors, sites.qubits)
+        return DenseState.of(tensors, sites.qubits)
 
     def weight_gradient(self, tensor_gradients: list[Floats]) -> Floats:
         """The chain rule from the dense tensors to the local weights, in which they are linear."""

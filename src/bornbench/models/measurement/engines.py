@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bornbench.core.capabilities import supports
 from bornbench.core.circuits import Circuit, Rotation
 from bornbench.core.distributions import Distribution
-from bornbench.core.errors import InputError, TooLargeError
+from bornbench.core.errors import InputError, TooLargeError, UnsupportedError
 from bornbench.core.fingerprint import init_fields
 from bornbench.core.keys import Key, branch
 from bornbench.core.protocols import HasBatch, Model
@@ -59,6 +59,10 @@ def with_circuit(engine: E, circuit: Circuit) -> E:
         for name, part in init_fields(engine).items()
         if isinstance(part, Circuit) or supports(part, Engine)
     }
+    if not changes:
+        raise UnsupportedError(
+            f"{type(engine).__name__} runs only its own circuit. Use born_machine(circuit)."
+        )
     return attrs.evolve(engine, **changes)  # type: ignore[misc]
 
 

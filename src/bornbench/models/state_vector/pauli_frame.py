@@ -23,6 +23,11 @@ class PauliRotation(NamedTuple):
     scale: float
     offset: float
 
+    @property
+    def half(self) -> float:
+        """The angle of its turn of a real vector, for each unit of t."""
+        return -0.5 if self.power % 4 in (1, 2) else 0.5
+
 
 _Pauli = tuple[int, int, int]
 

@@ -20,12 +20,12 @@ def real_turns(rotations: list[PauliRotation]) -> tuple[list[Turn], bool]:
     """The turns in time order, and whether the state needs imaginary parts."""
     imaginary = any(rotation.power % 2 == 0 for rotation in rotations)
     turns = []
-    for x, z, power, param, scale, offset in rotations:
+    for rotation in rotations:
+        (x, z, power, param, scale, offset), half = rotation, rotation.half
         if imaginary:
             x, z = widened(x), widened(z)
         if power % 2 == 0:  # The generator -iP is imaginary, and i is XZ on the bit WIDTH.
             x, z = x | WIDTH, z | WIDTH
-        half = -0.5 if power % 4 in (1, 2) else 0.5
         turns.append(Turn(x, z, param, half * scale, half * offset))
     return turns, imaginary
 

@@ -1,0 +1,65 @@
+"""Models whose structure is grown from the data."""
+
+from typing import Any, ClassVar, Self
+
+import attrs
+
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.machine import OPTIONAL_COUNT
+from bornbench.core.distributions import Distribution
+from bornbench.core.graphs import Graph
+from bornbench.core.protocols import Loss, LossFunction
+from bornbench.training.grown_boltzmann import grow_boltzmann
+from bornbench.training.grown_circuit import grow_circuit
+from bornbench.training.growth import require_growable
+from bornbench.training.trained import Trained
+
+_PARAMETERS_A_BIT = 4
+
+
+@attrs.frozen
+class _Grown(Contender):
+    parameters: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
+    smoothing: float = 12
+
+    seeded: ClassVar[bool] = False
+
+    def sized(self, parameters: int) -> Self:
+        return attrs.evolve(self, parameters=parameters)
+
+    def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        fewer = {"parameters": (data.n_bits + self._size(data)) // 2}
+        return [
+            {},
+            *({"smoothing": self.smoothing * k} for k in (1 / 3, 3)),
+            fewer,
+            {"smoothing": self.smoothing / 12},
+        ]
+
+    def check(self, data: Distribution) -> None:
+        require_growable(data, self._size(data))
+
+    def _size(self, data: Distribution) -> int:
+        return self.parameters or _PARAMETERS_A_BIT * data.n_bits
+
+
+@attrs.frozen
+class GrownBorn(_Grown):
+    """`grow_circuit`, by default to four parameters a bit."""
+
+    graph: Graph | None = None
+    loss: Loss | LossFunction | None = None
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        options: dict[str, Any] = {"loss": self.loss, "smoothing": self.smoothing, "seed": seed}
+        return Trained.of(grow_circuit(data, self._size(data), self.graph, **options))
+
+
+@attrs.frozen
+class GrownBoltzmann(_Grown):
+    """`grow_boltzmann`, by default to four parameters a bit."""
+
+    smoothing: float = 2
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        return Trained.of(grow_boltzmann(data, self._size(data), smoothing=self.smoothing))

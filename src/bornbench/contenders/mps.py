@@ -1,0 +1,56 @@
+"""Matrix product states."""
+
+from typing import Any
+
+import attrs
+
+from bornbench.contenders.contender import Contender, require_budget
+from bornbench.contenders.machine import OPTIONAL_COUNT
+from bornbench.core.distributions import Distribution
+from bornbench.core.errors import check, require_count
+from bornbench.models.matrix_product.matrix_product import MatrixProduct, require_ones
+from bornbench.training.fit_mps import fit_mps
+from bornbench.training.trained import Trained
+
+
+@attrs.frozen
+class Mps(Contender):
+    """`fit_mps` at this `bond`, or at the largest below it that fits in `parameters`.
+
+    They count as the free ones: a change of basis on a bond changes no probability. With
+    `fixed_ones`, every string has the data's number of ones.
+    """
+
+    bond: int = attrs.field(default=4, validator=check(require_count))
+    fixed_ones: bool = False
+    parameters: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
+
+    def sized(self, parameters: int) -> "Mps":
+        return attrs.evolve(self, parameters=parameters)
+
+    def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        """Bond 1 is independent bits, and stays so."""
+        wanted = (self.bond * k // 2 or 1 for k in (2, 4, 1, 8, 3)) if self.bond > 1 else [1]
+        bonds = (attrs.evolve(self, bond=bond)._model(data).bonds.max() for bond in wanted)
+        return [{"bond": int(bond)} for bond in dict.fromkeys(bonds)]
+
+    def check(self, data: Distribution) -> None:
+        require_budget(self.parameters, data)
+        self._model(data)
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        model = self._model(data)
+        run = fit_mps(data, model.bond, ones=model.ones, seed=seed)
+        return Trained.of(run)._replace(parameters=_free(model))
+
+    def _model(self, data: Distribution) -> MatrixProduct:
+        model = MatrixProduct(
+            data.n_bits, self.bond, require_ones(data.support) if self.fixed_ones else None
+        )
+        while model.bond > 1 and _free(model) > (self.parameters or model.n_params):
+            model = attrs.evolve(model, bond=model.bond - 1)
+        return model
+
+
+def _free(model: MatrixProduct) -> int:
+    return model.n_params - int(model.bonds[1:] @ model.bonds[1:]) - (model.ones is not None)

@@ -1,0 +1,117 @@
+"""Neural rivals: a recurrent network, a VAE and a GAN."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from bornbench.contenders.contender import Contender, require_width
+from bornbench.contenders.machine import BATCH, OPTIONAL_COUNT
+from bornbench.core.distributions import Distribution
+from bornbench.core.errors import InputError, check, require_choice, require_count, require_positive
+from bornbench.core.extras import load_torch
+from bornbench.core.fitted import Fitted
+from bornbench.core.keys import branch, root_key
+from bornbench.core.values import Floats
+from bornbench.losses.adversarial import Adversarial
+from bornbench.models.neural.decoder import Autoencoder, Decoder
+from bornbench.models.neural.network import Network
+from bornbench.models.neural.recurrent import Recurrent
+from bornbench.optimizers.adam import Adam
+from bornbench.optimizers.decay import Decay
+from bornbench.training.early_stopping import Schedule, stopped_early
+from bornbench.training.objectives import Divergence, Likelihood, Objective
+from bornbench.training.trained import Trained
+
+_ROUND = 50
+_PATIENCE = 6
+_DISCRIMINATOR_UNITS = 64
+
+
+@attrs.frozen
+class Neural(Contender):
+    """An "rnn", a "vae" or a "gan", by Adam until validation rows stop gaining.
+
+    It has `hidden` units, or the most that fit in `parameters`. Those are the generator's alone:
+    an encoder or a discriminator is not counted. `latent` is the size of a decoder's noise.
+    """
+
+    kind: str = attrs.field(validator=check(require_choice, ("rnn", "vae", "gan")))
+    hidden: int = attrs.field(default=16, validator=check(require_count))
+    latent: int = attrs.field(default=4, validator=check(require_count))
+    own_readouts: bool = True
+    rate: float = attrs.field(default=0.03, validator=check(require_positive))
+    steps: int = attrs.field(default=1500, validator=check(require_count))
+    parameters: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
+
+    def sized(self, parameters: int) -> "Neural":
+        return attrs.evolve(self, parameters=parameters)
+
+    def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        rates = [{"rate": self.rate * k} for k in (3, 1 / 3)]
+        if self.kind == "rnn":
+            return [
+                {},
+                {"own_readouts": not self.own_readouts},
+                *rates,
+                {"hidden": 1 + self.hidden // 4},
+            ]
+        return [{}, *({"latent": max(1, int(self.latent * k))} for k in (0.5, 2)), *rates]
+
+    def check(self, data: Distribution) -> None:
+        load_torch()
+        require_width(data)
+        self._generator(data.n_bits)
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        model = generator = self._generator(data.n_bits)
+        if isinstance(generator, Decoder) and self.kind == "vae":
+            model = Autoencoder(generator.n_bits, generator.hidden, generator.latent)
+
+        def objective(rows: Distribution) -> Objective:
+            if self.kind == "gan":
+                return Divergence(
+                    model, rows, Adversarial(_discriminator(data.n_bits, seed), "logit")
+                )
+            return Likelihood(
+                model, rows, None if self.kind == "rnn" and len(rows.support) <= BATCH else BATCH
+            )
+
+        def starts(rows: Distribution) -> Iterator[Floats]:
+            start, means = (
+                model.init(branch(root_key(seed), "start")),
+                rows.support.weights @ rows.support.bits,
+            )
+            start[-model.n_bits :] = np.log((means + 0.01) / (1.01 - means))
+            yield start
+
+        steps = min(_ROUND, self.steps)
+        schedule, adam = Schedule(steps, self.steps // steps, _PATIENCE), Adam(self.rate)
+        # The last round is on all rows, and settles the noise of the batches.
+        run = stopped_early(
+            objective, adam, starts, data, schedule, seed, Adam(Decay(self.rate / 3, steps))
+        )
+        fitted = Fitted(generator, run.fitted.params[-generator.n_params :])
+        return Trained.of(attrs.evolve(run, fitted=fitted))
+
+    def _generator(self, n: int) -> Network:
+        """The largest that fits. The smallest may need the plainer kind."""
+        for plain in False, True:
+            for hidden in range(self.hidden, 0, -1):
+                model: Network = Recurrent(n, hidden, self.own_readouts and not plain)
+                if self.kind != "rnn":
+                    model = Decoder(n, hidden, 1 if plain else min(self.latent, hidden))
+                if model.n_params <= (self.parameters or model.n_params):
+                    return model
+        raise InputError(f"It needs {model.n_params} parameters, and has {self.parameters}.")
+
+
+def _discriminator(n: int, seed: int) -> Any:
+    torch = load_torch()
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        first = torch.nn.Linear(n, _DISCRIMINATOR_UNITS)
+        return torch.nn.Sequential(
+            first, torch.nn.LeakyReLU(0.2), torch.nn.Linear(_DISCRIMINATOR_UNITS, 1)
+        )

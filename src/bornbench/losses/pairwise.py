@@ -1,0 +1,57 @@
+"""A user's function of two strings, as a matrix between the atoms of two distributions."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornbench.core.distributions import Distribution, Table
+from bornbench.core.errors import InputError, TooLargeError
+from bornbench.core.values import Floats, floats
+
+# From two matrices of rows of bits, as floats, to one value for each pair of rows.
+PairFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
+
+MAX_PAIRS = 2**25
+_KEPT = 3
+
+
+def require_function(name: str, value: object) -> None:
+    if value is not None and (isinstance(value, type) or not callable(value)):
+        raise InputError(f"{name} must be a function of two matrices of bits, not {value!r}.")
+
+
+class Pairwise:
+    """It keeps the latest matrices, since a table's atoms and the target's never change."""
+
+    def __init__(self, function: PairFunction) -> None:
+        self._function = function
+        self._kept: dict[tuple[int, int], tuple[Floats, object]] = {}
+
+    def between(self, rows: Distribution, columns: Distribution) -> Floats:
+        sides = [None if isinstance(side, Table) else side for side in (rows, columns)]
+        key = id(sides[0]), id(sides[1])
+        # Holding the sides keeps their ids from being used again.
+        self._kept[key] = (
+            self._kept.pop(key) if key in self._kept else (self._computed(rows, columns), sides)
+        )
+        if len(self._kept) > _KEPT:
+            del self._kept[next(iter(self._kept))]
+        return self._kept[key][0]
+
+    def _computed(self, rows: Distribution, columns: Distribution) -> Floats:
+        shape = len(rows.weights), len(columns.weights)
+        if shape[0] * shape[1] > MAX_PAIRS:
+            raise TooLargeError(
+                f"Your kernel or cost would be needed for {shape[0]:,} by {shape[1]:,} strings; "
+                f"the limit is {MAX_PAIRS:,} pairs. Use a sampled model, and a batch."
+            )
+        matrix = floats(self._function(rows.bits.astype(float), columns.bits.astype(float)))
+        if matrix.shape != shape or not np.isfinite(matrix).all():
+            raise InputError(
+                f"A kernel or cost must give a finite matrix of shape {shape}; got {matrix.shape}."
+            )
+        if rows is columns and not np.allclose(matrix, matrix.T):
+            raise InputError("A kernel or cost must be symmetric in its two strings.")
+        return matrix

@@ -1,0 +1,1 @@
+"""Neural rivals. They need the extra `torch`."""

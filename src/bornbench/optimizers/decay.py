@@ -1,0 +1,54 @@
+"""Rates that change from step to step."""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import attrs
+
+from bornbench.core.errors import (
+    check,
+    require_choice,
+    require_count,
+    require_positive,
+    require_share,
+)
+
+__all__ = ["Decay"]
+
+# A number, or a function of how many steps are done.
+Rate: TypeAlias = float | Callable[[int], float]
+
+_SHAPES: dict[str, Callable[[float, float], float]] = {
+    "linear": lambda done, final: final + (1 - final) * (1 - done),
+    "cosine": lambda done, final: final + (1 - final) * math.cos(math.pi * done / 2) ** 2,
+    "exponential": lambda done, final: float((final or 0.01) ** done),
+}
+
+
+@attrs.frozen
+class Decay:
+    """A `rate` that falls over `steps` steps to the share `final` of itself, and stays there.
+
+    `shape` is "linear", "cosine" or "exponential". The last cannot reach 0, and then ends at 0.01.
+
+    >>> [Decay(0.4, 4)(done) for done in (0, 2, 9)]
+    [0.4, 0.2, 0.0]
+    """
+
+    rate: float = attrs.field(validator=check(require_positive))
+    steps: int = attrs.field(validator=check(require_count))
+    shape: str = attrs.field(default="linear", validator=check(require_choice, _SHAPES))
+    final: float = attrs.field(default=0.0, validator=check(require_share))
+
+    def __call__(self, done: int) -> float:
+        return self.rate * _SHAPES[self.shape](min(done / self.steps, 1.0), self.final)
+
+
+def require_rate(name: str, value: object) -> None:
+    if isinstance(value, type) or not callable(value):
+        require_positive(name, value)
+
+
+def rate_after(rate: Rate, done: int) -> float:
+    return rate(done) if callable(rate) else rate

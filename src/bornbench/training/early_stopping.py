@@ -1,0 +1,66 @@
+"""Training until rows that were set aside stop gaining."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from bornbench.core.distributions import Distribution, Samples
+from bornbench.core.fitted import Fitted
+from bornbench.core.keys import Key
+from bornbench.core.protocols import Optimizer
+from bornbench.core.values import Floats
+from bornbench.data.returns import held_out_rows
+from bornbench.training.fit import fit
+from bornbench.training.objectives import Objective
+from bornbench.training.run import Run
+
+_VALIDATION_SHARE = 0.2
+_FEWEST_ROWS, _MOST_ROWS = 4, 5000
+_GAIN = 1e-5  # Nats a row that count as progress.
+
+
+class Schedule(NamedTuple):
+    """At most so many `rounds` of `steps`, and so many as `patience` without a gain."""
+
+    steps: int
+    rounds: int
+    patience: int
+
+
+def set_aside(data: Distribution, key: Key) -> tuple[Distribution, Samples | None]:
+    """Rows to train on, and a fifth to validate on. A table or very few rows cannot be split."""
+    if isinstance(data, Samples) and data.equally_weighted:
+        count = min(round(_VALIDATION_SHARE * len(data)), _MOST_ROWS)
+        if count >= _FEWEST_ROWS:
+            held = held_out_rows(len(data), count / len(data), "random", key)
+            return data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
+    return data, None
+
+
+def stopped_early(
+    objective: Callable[[Distribution], Objective],
+    optimizer: Optimizer,
+    starts: Callable[[Distribution], Iterable[Floats | None]],
+    data: Distribution,
+    schedule: Schedule,
+    seed: int,
+    last: Optimizer | None = None,
+) -> Run:
+    """The round of any start that validation likes best, and one more on all rows, by `last`."""
+    training, validation = set_aside(data, seed)
+    judged, goal = (validation or data).support, objective(training)
+    highest, best = -math.inf, list[Fitted]()
+    for start in starts(training):
+        run, own, waited = fit(goal, optimizer, 0, start=start, seed=seed), -math.inf, 0
+        while run.steps < schedule.rounds * schedule.steps and waited < schedule.patience:
+            run = fit(goal, optimizer, run.steps + schedule.steps, start=run)
+            score = judged.mean(run.fitted.log_prob(judged))
+            waited = 0 if score > own + _GAIN else waited + 1
+            own = max(own, score)
+            if score > highest or not best:
+                highest, best = score, [run.fitted]
+            if run.stopped == "converged":
+                break
+    return fit(objective(data), last or optimizer, schedule.steps, start=best[0].params, seed=seed)

@@ -1,0 +1,89 @@
+"""Growing a model one term at a time, whatever its terms are."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from bornbench.core.distributions import Distribution, Samples, require_distribution
+from bornbench.core.errors import InputError, TooLargeError, format_bytes, require_count
+from bornbench.core.protocols import Optimizer
+from bornbench.core.values import Floats, Ints
+from bornbench.kernels.blas import serial_blas
+from bornbench.training.fit import fit
+from bornbench.training.objectives import Objective
+from bornbench.training.run import Run
+
+MAX_BITS = 20
+MAX_PARAMETERS = 1000
+_MAX_BYTES = 2**31
+_EXCHANGES = (3, -3, 3)  # Terms to add and then drop, or if negative to drop and then add.
+_GAIN = 1e-5  # The share of the loss that an exchange must gain.
+
+
+class Grown(NamedTuple):
+    terms: Ints  # Places in the pool.
+    params: Floats
+    loss: float
+
+
+def require_growable(data: Distribution, parameters: int) -> None:
+    require_distribution("data", data)
+    require_count("parameters", parameters)
+    if parameters < data.n_bits:
+        raise InputError(f"It needs a parameter for each of the {data.n_bits} bits.")
+    if data.n_bits > MAX_BITS or parameters > MAX_PARAMETERS:
+        raise TooLargeError(
+            f"Growing works on a table: the limit is {MAX_BITS} bits and {MAX_PARAMETERS:,} "
+            f"parameters, not {data.n_bits} and {parameters:,}. Use fit_mps for wider data."
+        )
+    if (size := 8 * int(parameters) << data.n_bits) > _MAX_BYTES:
+        raise TooLargeError(
+            f"Growing {parameters} parameters on {data.n_bits} bits needs {format_bytes(size)}; "
+            f"the limit is {format_bytes(_MAX_BYTES)}. Use fewer parameters."
+        )
+
+
+def smoothed(data: Distribution, rows: float) -> Floats:
+    """The data's table, as if so many more rows were spread evenly over all strings."""
+    if not 0 <= rows < np.inf:
+        raise InputError(f"smoothing must be a number of rows, not {rows!r}.")
+    weights = data.table().weights
+    share = rows / (len(data) + rows) if isinstance(data, Samples) else 0.0
+    return (1 - share) * weights + share / len(weights)
+
+
+def grow(
+    first: Grown,
+    parameters: int,
+    add: Callable[[Grown], Grown | None],
+    drop: Callable[[Grown], Grown] | None,
+) -> tuple[Grown, list[float]]:
+    """Add terms while any helps. Then exchange a few, and keep the result where it gains."""
+
+    def added(model: Grown, size: int, losses: list[float]) -> Grown:
+        while len(model.terms) < size and (larger := add(model)):
+            model = larger
+            losses.append(model.loss)
+        return model
+
+    def dropped(model: Grown, size: int) -> Grown:
+        while drop and len(model.terms) > size:
+            model = drop(model)
+        return model
+
+    with serial_blas():
+        best = added(first, parameters, losses := [first.loss])
+        for change in _EXCHANGES if drop and len(best.terms) == parameters else ():
+            trial = dropped(best, max(parameters + min(change, 0), len(first.terms)))
+            trial = dropped(added(trial, parameters + max(change, 0), []), parameters)
+            if trial.loss < best.loss - _GAIN * abs(best.loss):
+                best = trial
+                losses.append(best.loss)
+    return best, losses
+
+
+def as_run(objective: Objective, optimizer: Optimizer, params: Floats, losses: list[float]) -> Run:
+    """A run whose steps are those of the growth, and which `fit` can continue."""
+    return attrs.evolve(fit(objective, optimizer, 0, start=params), losses=losses)
