@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import attrs
@@ -32,6 +33,8 @@ TASKS = {
     "markowitz": lambda: bb.tasks.markowitz(sizes=[4], levels=[0.002], universes=1, rows=20),
 }
 OF_RETURNS = {name for name, contender in NAMED.items() if not contender.of_bits}
+OF_FIXED_COUNTS = {"born-cardinality", "independent-given-count"}
+NARROW = {"born-ion-trap", "uniform-cardinality", "born-grown", "boltzmann-grown"}
 
 
 def only_samples(law):
@@ -49,10 +52,15 @@ def test_every_pair_runs_or_is_refused_at_once(kind, name, monkeypatch):
         contender = attrs.evolve(contender, steps=2)
     if name in ("rbm", "rbm-pcd", "rbm-biases") and kind == "wide":
         contender = attrs.evolve(contender, sampler=bb.Gibbs(burn_in=5))
-    too_wide = kind == "wide" and name in ("born-ion-trap", "uniform-cardinality")
-    if too_wide or (name in OF_RETURNS and kind != "returns"):
+    reasons = {
+        "limit is": kind == "wide" and name in NARROW,
+        "needs returns": name in OF_RETURNS and kind != "returns",
+        "number of ones": name in OF_FIXED_COUNTS and kind not in ("wide", "markowitz"),
+        r"bornbench\[torch\]": name in ("rnn", "vae", "gan") and not find_spec("torch"),
+    }
+    if reason := next(filter(reasons.get, reasons), None):
         monkeypatch.setattr(type(contender), "train", lambda *_: pytest.fail("It trained."))
-        with pytest.raises(bb.InputError, match=f"{name} cannot learn .*(needs returns|limit is)"):
+        with pytest.raises(bb.InputError, match=f"{name} cannot learn .*{reason}"):
             bb.benchmark(task, {name: contender}, runs=1, workers=1)
         return
     results = bb.benchmark(task, {name: contender}, trials=2, runs=1, workers=1)

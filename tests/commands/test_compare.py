@@ -6,6 +6,7 @@ import pytest
 
 import bornbench as bb
 
+GROWN = ["born-grown", "boltzmann-grown"]
 QUICK = {"runs": 2, "steps": 5, "trees": 10, "workers": 1}
 
 
@@ -33,14 +34,20 @@ def twin(data, seed):
 def test_the_default_problem():
     results = bb.compare(steps=100, trees=25, workers=1)
     assert list(results) == ["model", "parameters", "error", "error_sd", "seconds"]
-    assert results["model"].tolist() == ["born", "rbm-biases", "rbm", "data"]
-    assert results["parameters"].tolist() == [16, 16, 80, 0]
-    born, biases, rbm, data = results["error"]
-    assert biases < born < rbm
+    assert results["model"].tolist() == ["born", "rbm-biases", "rbm", *GROWN, "data"]
+    assert results["parameters"].tolist() == [16, 16, 80, 16, 16, 0]
+    born, biases, rbm, grown, _, data = results["error"]
+    assert biases < born < grown < rbm
     assert data == pytest.approx(0.5, abs=0.03)
-    judged = bb.verdict(pickle.loads(pickle.dumps(results)))
+    judged = bb.verdict(pickle.loads(pickle.dumps(results))[:3])
     assert (judged.winner, judged.flagged) == ("rbm", ())
-    assert results.runs["log_likelihood"].notna().sum() == 15
+    assert results.runs["log_likelihood"].notna().sum() == 25
+
+
+def test_the_default_leaves_out_growing_where_it_is_slow_and_says_so(returns):
+    results = bb.compare(returns[:80], bits=7, **QUICK | {"runs": 1, "steps": 1})
+    assert results["model"].tolist() == ["born", "rbm-biases", "rbm", "data"]
+    assert "born-grown and boltzmann-grown" in results.legend
 
 
 def test_a_contender_written_like_ours_scores_like_ours(returns):
@@ -165,7 +172,7 @@ def test_workers_and_a_store_change_no_number(returns, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"models": "gan"}, "models must be one of"),
+        ({"models": "bron"}, "models must be one of"),
         ({"models": ()}, "nothing to compare"),
         ({"code": "grey"}, "code must be one of"),
         ({"series": "gold"}, "series must be one of"),

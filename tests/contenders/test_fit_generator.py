@@ -5,6 +5,8 @@ from scipy import stats
 import bornbench as bb
 from bornbench.models.copulas.marginals import smoothed
 
+TESTED_APART = {"born-cardinality", "independent-given-count", "rnn", "vae", "gan"}
+
 
 @pytest.fixture(scope="module")
 def returns():
@@ -59,7 +61,7 @@ def test_without_whitening_the_circuit_itself_learns_the_ranks(returns):
     assert (decoded.corr("spearman") - returns.corr("spearman")).abs().max(axis=None) < 0.07
 
 
-@pytest.mark.parametrize("model", ["born", *bb.contenders.NAMED])
+@pytest.mark.parametrize("model", ["born", *sorted(bb.contenders.NAMED.keys() - TESTED_APART)])
 def test_every_model_is_stored_and_repeats_its_draws(model, returns, tmp_path):
     generator = bb.fit_generator(returns.iloc[:200, :2], model, bits=1)
     bb.save(generator, tmp_path / "model.born")
@@ -113,7 +115,7 @@ def test_a_function_of_the_user_is_a_model(returns):
     ("arguments", "message"),
     [
         ((student_t(30, 11),), "at most 10 series.*student-t-copula"),
-        ((student_t(30, 2), "gan"), "model must be one of 'born'"),
+        ((student_t(30, 2), "bron"), "model must be one of 'born'"),
         (([[1.0, 2], [np.nan, 3]],), "NaN"),
         (([[1.0, 2], [1.0, 3]],), "constant"),
         ((student_t(30, 2), lambda data, seed: None), "must return a Run"),

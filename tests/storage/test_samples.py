@@ -28,6 +28,11 @@ def first():
     return bb.load(Path(__file__).parent / "samples" / "version-1.bb")
 
 
+@pytest.fixture(scope="module")
+def later():
+    return bb.load(Path(__file__).parent / "samples" / "learned-structure.bb")
+
+
 def test_every_version_and_every_public_type_has_a_sample():
     assert found(r'"bornbench","version":(\d+)') == {str(n + 1) for n in range(VERSION)}
     storable = {name for name in [*dir(bb), *UNLISTED] if by_name(name)} - HOLD_FUNCTIONS
@@ -41,8 +46,8 @@ def test_a_sample_loads_and_can_be_saved_again(path, tmp_path):
     assert (tmp_path / "once").read_bytes() == (tmp_path / "twice").read_bytes()
 
 
-def test_stored_models_keep_their_laws(first):
-    for fitted, table in first["laws"]:
+def test_stored_models_keep_their_laws(first, later):
+    for fitted, table in first["laws"] + later["laws"]:
         np.testing.assert_allclose(fitted.table().weights, table, atol=1e-6)
 
 
@@ -59,8 +64,8 @@ def test_stored_generators_keep_their_returns(first):
         np.testing.assert_allclose(drawn.std(), sd, rtol=0.2)
 
 
-def test_stored_runs_resume(first):
-    for objective, optimizer, run in first["runs"]:
+def test_stored_runs_resume(first, later):
+    for objective, optimizer, run in first["runs"] + later["runs"]:
         resumed = bb.fit(objective, optimizer, run.steps + 1, start=run)
         np.testing.assert_array_equal(resumed.losses[:-1], run.losses)
 

@@ -359,6 +359,11 @@ def test_a_global_generator_is_refused(draw, tmp_path):
         bb.study(lambda repeat: draw(), {"repeat": range(2)}, workers=1, store=tmp_path)
 
 
+def test_a_library_may_draw_as_it_is_imported(patch):
+    module("import random\nrandom.random()\n" + F)(1, patch)
+    assert values(started("def cell(x):\n import MINE\n return MINE.f()", patch)) == {1}
+
+
 def test_a_copied_generator_and_one_for_each_cell_give_their_own_numbers(tmp_path):
     def cell(own):
         return copy.deepcopy(SHARED).normal() + own.normal()

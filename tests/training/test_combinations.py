@@ -15,6 +15,7 @@ EXACT_MODELS = {
     "lattice": bb.StateVector(LATTICE),
     "ion-trap": bb.StateVector(bb.ion_trap_ansatz(3)),
     "rbm-exact": bb.rbm(3, 2),
+    "matrix-product": bb.MatrixProduct(3, 2),
 }
 MODELS = EXACT_MODELS | {
     "contraction": bb.Contraction(LATTICE, shots=100),
@@ -43,6 +44,7 @@ OPTIMIZERS = {
     "cma-es": (bb.CmaEs(), 20),
     "genetic": (bb.Genetic(population=10), 15),
     "spsa": (bb.Spsa(), 150),
+    "natural": (bb.NaturalGradient(bb.Decay(0.5, 40, "cosine")), 20),
 }
 
 
@@ -50,6 +52,8 @@ def must_be_refused(model, objective, optimizer):
     """Written from the manual, and not from the flags that `fit` reads."""
     if (model, objective) == ("shots", "likelihood"):
         return True
+    if optimizer == "natural":
+        return model not in EXACT_MODELS
     sampled_likelihood = objective == "likelihood" and model in ("rbm-gibbs", "rbm-sqa")
     if objective == "adversarial" or sampled_likelihood:
         return optimizer not in ("sgd", "adam")

@@ -2,6 +2,7 @@
 
 import copy
 import random
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -29,10 +30,12 @@ def without_shared_draws(cell: Callable[[], T], held: Sequence[Any]) -> T:
     shared = GLOBAL_GENERATORS if threading.current_thread() is threading.main_thread() else []
     saved = [(generator, _state(generator)) for generator in (*held, *shared)]
     try:
-        starts = list(map(_scrambled, shared))
-        result = cell()
-        for generator, start in zip(shared, starts, strict=True):
-            _refuse_if(_moved(generator, start) and _continues(generator, start))
+        modules, (result, drew) = len(sys.modules), _watched(cell, shared)
+        if drew and len(sys.modules) > modules:  # Some libraries draw once, as they are imported.
+            for generator, state in saved:
+                _restore(generator, state)
+            result, drew = _watched(cell, shared)
+        _refuse_if(drew)
         ends = [(each, _state(each)) for each, state in saved[: len(held)] if _moved(each, state)]
         for generator, _ in ends:
             _refuse_if(isinstance(generator, np.random.Generator))  # It has no way to be seeded.
@@ -44,6 +47,11 @@ def without_shared_draws(cell: Callable[[], T], held: Sequence[Any]) -> T:
     finally:
         for generator, state in saved:
             _restore(generator, state)
+
+
+def _watched(cell: Callable[[], T], shared: Sequence[Any]) -> tuple[T, bool]:
+    starts = [(generator, _scrambled(generator)) for generator in shared]
+    return cell(), any(_moved(*start) and _continues(*start) for start in starts)
 
 
 def _refuse_if(drew: bool) -> None:

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from sklearn.naive_bayes import BernoulliNB
+
+import bornbench as bb
+
+DAYS = bb.tasks.returns(
+    bb.log_returns(bb.fx_prices(["EURUSD", "GBPUSD"])), 3, "tails-gray"
+).instance(0)
+# The two ends always agree, which no product of coins can show.
+TWINS = bb.Table([(string >> 3 == string & 1) + 0.01 for string in range(16)])
+
+
+@pytest.mark.parametrize("grow", [bb.grow_circuit, bb.grow_boltzmann])
+def test_growing_beats_a_tree_of_the_same_size_on_held_out_days(grow):
+    fitted, tree = grow(DAYS.training, 11).fitted, bb.chow_liu(DAYS.training)
+    assert fitted.n_params == tree.n_params
+    assert (fitted.log_prob(DAYS.held_out) - tree.log_prob(DAYS.held_out)).mean() > 0.02
+
+
+@pytest.mark.parametrize("loss", [None, bb.Kl(), bb.Mmd(), bb.Sinkhorn()])
+def test_one_rotation_finds_the_pair_under_each_loss(loss):
+    run = bb.grow_circuit(TWINS, 5, loss=loss)
+    assert bb.bayes_error(run.fitted.table(), TWINS) > 0.49
+
+
+def test_a_random_loss_grows_by_its_seed():
+    loss = bb.Adversarial(BernoulliNB())
+    first, again, other = (bb.grow_circuit(TWINS, 6, loss=loss, seed=k) for k in (0, 0, 1))
+    assert first.fitted == again.fitted != other.fitted
+
+
+def test_a_circuit_grown_on_a_chip_compiles_and_trains_on():
+    chip = bb.aspen(6)
+    run = bb.grow_circuit(DAYS.training, 14, chip, loss=bb.Mmd())
+    device, model = bb.AspenDevice(chip), run.fitted.model
+    device.validate_circuit(device.compile(model.circuit, run.fitted.params))
+    objective = bb.Divergence(model, DAYS.training, bb.Mmd())
+    assert bb.fit(objective, bb.Lbfgs(), run.steps + 1, start=run).losses[-1] <= run.losses[-1]
+
+
+@pytest.mark.parametrize("grow", [bb.grow_circuit, bb.grow_boltzmann])
+def test_it_stops_where_nothing_helps_and_takes_constant_bits(grow):
+    assert grow(bb.Table(np.ones(8)), 20).fitted.n_params == 3
+    assert grow(bb.Samples([[1, 0]] * 2000), 4).fitted.table().weights[2] > 0.98
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: bb.grow_circuit(TWINS, 3), "each of the 4 bits"),
+        (lambda: bb.grow_circuit(TWINS, 8, bb.aspen(5)), "Graph of 4"),
+        (lambda: bb.grow_circuit(TWINS, 10**9), "limit is"),
+        (lambda: bb.grow_circuit([[0, 1]], 4), "Wrap rows"),
+        (lambda: bb.grow_circuit(TWINS, 5, smoothing=-1), "number of rows"),
+        (lambda: bb.grow_boltzmann(bb.Samples(np.eye(30)), 60), "Use fit_mps"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(bb.InputError, match=message):
+        call()
