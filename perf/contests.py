@@ -10,6 +10,7 @@ import pandas as pd
 
 import bornbench as bb
 from bornbench.contenders import NAMED, Born, GrownBorn
+from bornbench.contenders.adapter import Function
 
 SIZES = ((2, 2, 8), (2, 4, 16), (2, 4, 40), (4, 3, 24), (4, 3, 84))
 CODES = ("uniform", "tails-gray")
@@ -97,7 +98,8 @@ def patterns(_):
 
 def noisy_laws(fitted):
     """As trained, and on two devices, whatever edges the circuit needs."""
-    circuit, trap = fitted.model.circuit, bb.IonTrapDevice(fitted.n_bits)
+    circuit = attrs.evolve(fitted.model.circuit, labels=range(fitted.n_bits))
+    trap = bb.IonTrapDevice(fitted.n_bits)
     aspen = bb.Noisy(bb.DensityMatrix(circuit, bb.ASPEN_GATES, bb.AspenDevice(trap.chip)))
     models = {
         "clean": fitted.model,
@@ -107,12 +109,16 @@ def noisy_laws(fitted):
     return {name: bb.Fitted(model, fitted.params) for name, model in models.items()}
 
 
+def placed_and_grown(data, seed):
+    return bb.grow_circuit(data, 16, bb.place_bits(bb.aspen(8), data, seed))
+
+
 def noise(_):
     """Circuits that were trained without noise, by the mean over five splits or instances."""
     task = bb.tasks.returns(bb.log_returns(bb.fx_prices(["EURUSD", "GBPUSD"])), 4, "tails-gray")
     field = {
         "born-grown": GrownBorn(16),
-        "born-grown on aspen(8)": GrownBorn(16, graph=bb.aspen(8)),
+        "born-grown on aspen(8)": Function(placed_and_grown),
         "born-likelihood": Born("placed", loss=None),
         "born-mps": attrs.evolve(NAMED["born-mps"], bond=2),
         "chow-liu": NAMED["chow-liu"],

@@ -5,6 +5,7 @@ Usage: python -m perf.measure NAME SIZE_INDEX first|race
 
 import contextlib
 import json
+import os
 import resource
 import sys
 import time
@@ -72,6 +73,8 @@ def measure(case, size, with_peers):
 if __name__ == "__main__":
     name, index, mode = sys.argv[1:]
     case = all_cases()[name]
+    if not case.all_cores and hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # JAX heeds no other limit.
     with contextlib.redirect_stdout(sys.stderr):
         result = measure(case, case.sizes[int(index)], mode == "race")
     print(json.dumps(result))

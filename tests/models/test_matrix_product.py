@@ -103,3 +103,30 @@ def test_fixed_counts_at_40_bits_from_samples():
 def test_refusals(call, message):
     with pytest.raises(bb.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("bond", "count"), [(3, 5000), (6, 700), (9, 300)])
+def test_many_rows_share_products_and_keep_their_likelihood_and_gradient(bond, count):
+    fitted, random = at_random(bb.MatrixProduct(11, bond)), np.random.default_rng(1)
+    rows, bonds = bb.Samples(random.integers(2, size=(count, 11))), fitted.model.bonds
+
+    def by_brute_force(params):
+        state = np.ones((1, 1))
+        for tensor in np.split(params, np.cumsum(2 * bonds[:-2] * bonds[1:-1])):
+            tensor = tensor.reshape(2, state.shape[1], -1)
+            state = np.einsum("sl,xlr->sxr", state, tensor).reshape(2 * len(state), -1)
+        return np.log(state[rows.bits @ 2 ** np.arange(11)[::-1], 0] ** 2 / (state**2).sum())
+
+    np.testing.assert_allclose(fitted.log_prob(rows), by_brute_force(fitted.params))
+    step = 1e-9 * random.normal(size=fitted.n_params)
+    rise = (by_brute_force(fitted.params - step) - by_brute_force(fitted.params + step)).mean()
+    gradient = fitted.model.likelihood(fitted.params, rows, None, 0)[1]
+    assert 2 * gradient @ step == pytest.approx(rise, rel=1e-3)
+
+
+def test_the_chain_finds_an_order_that_the_means_do_not_show():
+    """One of the first and third assets is held, and one of the other two."""
+    weights = np.zeros(16)
+    weights[[0b1100, 0b1001, 0b0110, 0b0011]] = 1
+    fitted = bb.contenders.NAMED["born-cardinality"](bb.Table(weights))
+    np.testing.assert_allclose(fitted.table().weights, weights / 4, atol=1e-6)

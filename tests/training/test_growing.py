@@ -59,3 +59,11 @@ def test_it_stops_where_nothing_helps_and_takes_constant_bits(grow):
 def test_refusals(call, message):
     with pytest.raises(bb.InputError, match=message):
         call()
+
+
+def test_no_string_becomes_impossible():
+    """A bit that nearly copies another tempts the search to drop its own rotation."""
+    task = bb.tasks.returns(bb.log_returns(bb.fx_prices(["CHFUSD", "AUDUSD"])), 4, "uniform")
+    for run in range(3):
+        grown = bb.grow_circuit(task.instance(run).training, 16, smoothing=1)
+        assert grown.fitted.table().weights.min() > 0

@@ -1,4 +1,4 @@
-"""Scoring and sampling a real matrix product state of any norm.
+"""Normalising and sampling a real matrix product state of any norm.
 
 `flat` holds each site's tensor in turn, by bit, left bond and right bond, and `bonds` the size of
 each cut. With `shift` 1, only strings with a given number of ones count. `grams[k, c]` is then the
@@ -11,87 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornbench.kernels.jit import kernel
-from bornbench.kernels.simd import total, vectors_of
 from bornbench.kernels.splitmix import splitmix
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bits = NDArray[np.uint8]
-
-_LANES = 16
-_TINY = 1e-30  # The least scale. Eight of them multiply without underflow.
-
-_load, _store, _splat = vectors_of(_LANES, _LANES)
-
-
-@kernel
-def score_rows(
-    flat: Floats, bonds: Ints, columns: Ints, bits: Bits, shares: Floats, logs: Floats
-) -> Floats:
-    """Fill `logs` with each row's log squared amplitude. Site k reads the bit `columns[k]`.
-
-    The result is the gradient of their sum weighted by `shares`, unless those are empty.
-    """
-    n, widest = len(columns), bonds.max()
-    lefts, rights = np.empty((n + 1) * widest * _LANES), np.empty(3 * widest * _LANES)
-    ones, scales, lanes = np.zeros(n * _LANES), np.empty(n * _LANES), np.empty(_LANES)
-    sums = np.zeros(len(flat) * _LANES if len(shares) else 0)
-    for first in range(0, len(bits), _LANES):
-        count = min(_LANES, len(bits) - first)
-        for row in range(count):
-            logs[first + row] = 0
-            for k in range(n):
-                ones[k * _LANES + row] = bits[first + row, columns[k]]
-        at, product = 0, _splat(1.0)
-        _store(lefts, 0, product)
-        for k in range(n):
-            left, right, bit, scale = bonds[k], bonds[k + 1], _load(ones, k), _splat(_TINY)
-            for r in range(right):
-                zero = one = _splat(0.0)
-                for j in range(left):
-                    vector = _load(lefts, k * widest + j)
-                    zero = zero + vector * flat[at + j * right + r]
-                    one = one + vector * flat[at + (left + j) * right + r]
-                entry = (1.0 - bit) * zero + bit * one
-                scale = max(scale, max(entry, 0.0 - entry))
-                _store(lefts, (k + 1) * widest + r, entry)
-            inverse = 1.0 / scale
-            for r in range((k + 1) * widest, (k + 1) * widest + right):
-                _store(lefts, r, _load(lefts, r) * inverse)
-            _store(scales, k, inverse)
-            at, product = at + 2 * left * right, product * scale
-            if k % 8 == 7 or k == n - 1:
-                _store(lanes, 0, product * _load(lefts, n * widest) if k == n - 1 else product)
-                product = _splat(1.0)
-                for row in range(count):
-                    logs[first + row] += 2 * math.log(abs(lanes[row]))
-        if not len(shares):
-            continue
-        for row in range(_LANES):
-            lanes[row] = 2 * shares[first + row] if row < count else 0.0
-        _store(rights, 0, _load(lanes, 0) * _load(lefts, n * widest))  # That is 1 / amplitude.
-        for k in range(n - 1, -1, -1):
-            left, right, bit = bonds[k], bonds[k + 1], _load(ones, k)
-            at -= 2 * left * right
-            for r in range(right):
-                vector = _load(rights, r) * _load(scales, k)
-                _store(rights, widest + r, (1.0 - bit) * vector)
-                _store(rights, 2 * widest + r, bit * vector)
-            for j in range(left):
-                vector, back = _load(lefts, k * widest + j), _splat(0.0)
-                for x in range(2):
-                    for r in range(right):
-                        place, after = (
-                            at + (x * left + j) * right + r,
-                            _load(rights, (1 + x) * widest + r),
-                        )
-                        _store(sums, place, _load(sums, place) + vector * after)
-                        back = back + after * flat[place]
-                _store(rights, j, back)
-    gradient = np.zeros(len(flat))
-    for place in range(len(sums) // _LANES):
-        gradient[place] = total(_load(sums, place))
-    return gradient
 
 
 @kernel

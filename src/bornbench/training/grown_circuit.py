@@ -161,8 +161,11 @@ class _Grower:
         terms, halves, _ = grown
         self.evaluate(terms, halves)
         inverse = np.linalg.inv(fisher := _fisher(self._tangents(grown, [], [])))
-        trials = []
-        for k in np.argsort(halves**2 / inverse.diagonal(), kind="stable")[:_TRIED]:
+        trials, flips = [], self._masks[terms, 0]
+        cheapest = np.argsort(halves**2 / inverse.diagonal(), kind="stable")
+        # Without a flip that the others cannot make, half of all strings would be impossible.
+        spare = (k for k in cheapest if _rank(np.delete(flips, k)) == _rank(flips))
+        for k in itertools.islice(spare, _TRIED):
             kept, moved = (
                 np.delete(np.arange(len(terms)), k),
                 halves - halves[k] * inverse[k] / inverse[k, k],
@@ -193,6 +196,14 @@ class _Grower:
         for _ in range(1 if self.exact else iterations):
             state, point = optimizer.step(state, evaluate, 0)  # type: ignore[arg-type]
         return Grown(start.terms, start.params + point.params @ root, point.loss)
+
+
+def _rank(masks: Ints) -> int:
+    """Over GF(2)."""
+    rank = 0
+    while pivot := masks.max():
+        masks, rank = np.minimum(masks, masks ^ pivot), rank + 1
+    return rank
 
 
 def _fisher(tangents: Floats) -> Floats:

@@ -18,7 +18,7 @@ from bornbench.training.run import Run
 MAX_BITS = 20
 MAX_PARAMETERS = 1000
 _MAX_BYTES = 2**31
-_EXCHANGES = (3, -3, 3)  # Terms to add and then drop, or if negative to drop and then add.
+_EXCHANGES = (8, -3, 3)  # Terms to add and then drop, or if negative to drop and then add.
 _GAIN = 1e-5  # The share of the loss that an exchange must gain.
 
 

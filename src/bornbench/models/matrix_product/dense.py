@@ -13,7 +13,8 @@ import numpy as np
 from bornbench.core.errors import InputError
 from bornbench.core.keys import Key, branch
 from bornbench.core.values import Bits, Floats, Ints, floats, ints, seal
-from bornbench.kernels.dense_mps import draw_rows, fill_grams, norm_gradient, score_rows
+from bornbench.kernels.dense_mps import draw_rows, fill_grams, norm_gradient
+from bornbench.kernels.mps_amplitudes import score_rows
 from bornbench.kernels.threads import map_threads
 
 _ENTRIES = 2**21  # The entries of left environments that are held at once.
@@ -58,17 +59,10 @@ class DenseState(NamedTuple):
 
         Without `shares`, the gradient is zero.
         """
-        logs, (grams, scales) = np.empty(len(bits)), self._grams()
+        grams, scales = self._grams()
         counted = True if self.ones is None else bits.sum(axis=1) == self.ones
         weights = floats([] if shares is None else shares * counted)
-
-        def score_part(start: int) -> Floats:
-            part = slice(start, start + _PART)
-            return score_rows(
-                self.flat, self.bonds, self.qubits, seal(bits[part]), weights[part], logs[part]
-            )
-
-        gradient = np.sum(map_threads(score_part, range(0, len(bits), _PART)), axis=0)
+        logs, gradient = score_rows(self.flat, self.bonds, self.qubits, seal(bits), weights)
         if shares is not None:
             gradient -= weights.sum() * norm_gradient(
                 self.flat, self.bonds, self._shift, grams, scales

@@ -44,7 +44,7 @@ class MatrixProduct(Value, TensorModel):
         if (self.ones or 0) > self.n_bits:
             raise InputError(f"{self.n_bits} bits cannot hold {self.ones} ones.")
         require_sample_size(self.shots, self.n_bits)
-        # A gradient is summed in 16 lanes, and each count of ones has its Gram matrices.
+        # Scoring holds products of matrices, and each count of ones has its Gram matrices.
         widest = min(int(self.bond), 1 << min(self.n_bits // 2, 30))
         if (size := 8 * self.n_bits * widest**2 * max(32, int(self.ones or 0))) > _MAX_BYTES:
             raise TooLargeError(
