@@ -1,4 +1,4 @@
-"""The figures of docs/compare.md and docs/who-wins.md: python -m perf.verdicts PART."""
+"""The figures of docs/benchmark.md and docs/compare.md: python -m perf.verdicts PART."""
 
 import collections
 import itertools
@@ -68,23 +68,7 @@ def placement():
         yield {"qubits": 4 * bits, "layers": layers, "code": code, **means, "gain": gain}
 
 
-def sizes():
-    """The better of two Born machines against the best classical model of no more parameters."""
-    returns = bb.log_returns(bb.fx_prices())
-    for series, bits, layers in ((2, 2, 2), (2, 4, 2), (4, 3, 2), (4, 7, 2), (2, 4, 5), (4, 3, 7)):
-        rivals = ["rbm-matched", "chow-liu", *["autoregressive"] * (2 * layers > series * bits)]
-        for code in ("uniform", "tails-gray"):
-            options = {"bits": bits, "layers": layers, "code": code}
-            tuned = {"born-tuned": Tuned(Born("placed", loss=None, layers=layers), trials=8)}
-            models = ["born", *rivals]
-            results = bb.compare(returns.iloc[:, :series], tuned, models=models, **options)
-            errors = results.set_index("model")["error"]
-            born, rival = errors[["born", *tuned]].idxmax(), errors[rivals].idxmax()
-            lead = bb.verdict(results).leads(born).set_index("against").loc[rival, ["low", "high"]]
-            yield {"series": series, **options, **errors, "lead": lead.tolist()}
-
-
 if __name__ == "__main__":
-    for row in {"calibration": calibration, "placement": placement, "sizes": sizes}[sys.argv[1]]():
+    for row in {"calibration": calibration, "placement": placement}[sys.argv[1]]():
         shown = {name: v if isinstance(v, str) else np.round(v, 3) for name, v in row.items()}
         print(*(f"{name}={value}" for name, value in shown.items()), flush=True)
