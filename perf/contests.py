@@ -10,7 +10,7 @@ import pandas as pd
 
 import bornbench as bb
 from bornbench.contenders import NAMED, Born, GrownBorn
-from bornbench.contenders.adapter import Function
+from bornbench.contenders.adapter import Function, unwrapped
 
 SIZES = ((2, 2, 8), (2, 4, 16), (2, 4, 40), (4, 3, 24), (4, 3, 84))
 CODES = ("uniform", "tails-gray")
@@ -151,7 +151,7 @@ def noise(_):
 
 
 def scored(name, contender, data, seed, score):
-    model = contender.train(data, seed).generator
+    model = unwrapped(contender.train(data, seed).generator)
     if not isinstance(model, bb.Fitted):
         return {"model": name, "clean": score(model)}
     fitted = bb.as_circuit(model)

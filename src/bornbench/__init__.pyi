@@ -10,7 +10,9 @@ from .benchmarks.results import Results as Results
 from .benchmarks.task import Task as Task
 from .benchmarks.verdict import Verdict as Verdict
 from .benchmarks.verdict import verdict as verdict
+from .benchmarks.walk_forward import backtest as backtest
 from .commands.compare import compare as compare
+from .commands.forecast_validation import ForecastValidation as ForecastValidation
 from .commands.market_model import MarketModel as MarketModel
 from .commands.portfolio import few_samples as few_samples
 from .commands.portfolio import portfolio as portfolio
@@ -21,6 +23,7 @@ from .commands.synthetic import write_samples as write_samples
 from .commands.train import train_model as train_model
 from .commands.validation import Validation as Validation
 from .contenders.contender import Contender as Contender
+from .contenders.forecasters import fit_forecaster as fit_forecaster
 from .contenders.placement import place_bits as place_bits
 from .contenders.presets import autoregressive as autoregressive
 from .contenders.presets import bias_rbm as bias_rbm
@@ -108,10 +111,12 @@ from .losses.mmd import Mmd as Mmd
 from .losses.sinkhorn import Sinkhorn as Sinkhorn
 from .metrics.backtest import var_backtest as var_backtest
 from .metrics.bootstrap import bootstrap_median as bootstrap_median
+from .metrics.breaches import Backtest as Backtest
 from .metrics.discriminator import discriminator_error as discriminator_error
 from .metrics.entanglement import entangling_capability as entangling_capability
 from .metrics.entanglement import meyer_wallach as meyer_wallach
 from .metrics.generalisation import generalisation as generalisation
+from .metrics.horizon import horizon_risk as horizon_risk
 from .metrics.information import mutual_information as mutual_information
 from .metrics.metric import Instance as Instance
 from .metrics.metric import Metric as Metric
@@ -148,6 +153,7 @@ from .models.measurement.mitigation import mitigate as mitigate
 from .models.measurement.noisy import Noisy as Noisy
 from .models.measurement.shots import Shots as Shots
 from .models.state_vector.engine import StateVector as StateVector
+from .models.volatility.forecaster import Forecaster as Forecaster
 from .optimizers.adam import Adam as Adam
 from .optimizers.cma_es import CmaEs as CmaEs
 from .optimizers.decay import Decay as Decay
@@ -157,6 +163,7 @@ from .optimizers.natural_gradient import NaturalGradient as NaturalGradient
 from .optimizers.sgd import Sgd as Sgd
 from .optimizers.spsa import Spsa as Spsa
 from .papers.reproduce import reproduce as reproduce
+from .plots.backtest import plot_backtest as plot_backtest
 from .plots.circuits import plot_circuit as plot_circuit
 from .plots.circuits import plot_entanglement as plot_entanglement
 from .plots.circuits import plot_lattice as plot_lattice

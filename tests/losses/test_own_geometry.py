@@ -71,3 +71,14 @@ def test_a_cost_against_pot(epsilon):
 def test_refusals(loss, sides, message):
     with pytest.raises(bb.InputError, match=message):
         bb.distance(*sides, loss)
+
+
+def test_an_own_kernel_takes_many_repeated_rows_and_no_distance():
+    def apart(a, b):
+        return abs(a[:, None] - b).sum(axis=2)
+
+    many, law = bb.Table([1, 2, 3, 4]).sample(9000, seed=0), bb.Table([4, 1, 1, 1])
+    own = bb.Mmd(kernel=lambda a, b: np.exp(-apart(a, b) / 2))
+    assert bb.distance(law, many, own) == pytest.approx(bb.distance(law, many, bb.Mmd([1])))
+    with pytest.raises(bb.InputError, match="a distance"):
+        bb.distance(law, many, bb.Mmd(kernel=apart))

@@ -91,7 +91,7 @@ def test_fixed_counts_at_40_bits_from_samples():
         (lambda: bb.fit_mps(bb.Table([1, 1, 1, 1]), 2, ones=1), "must have 1 ones.*0 to 2"),
         (lambda: bb.Fitted(bb.MatrixProduct(2, 1), np.zeros(4)).sample(1, seed=0), "norm is zero"),
         (lambda: bb.as_circuit(at_random(bb.rbm(2, 2))), "no MatrixProduct"),
-        (lambda: bb.as_circuit(at_random(bb.MatrixProduct(20, 100))), "bond of up to 100"),
+        (lambda: bb.as_circuit(at_random(bb.MatrixProduct(20, 100))), "bond up to 100"),
         (lambda: bb.Staircase(bb.ion_trap_ansatz(3)), "stay real"),
         (lambda: bb.Staircase(bb.lattice_ansatz(bb.aspen(16))), "qubits at a time"),
         (lambda: bb.cardinality_ansatz(4, 4), "less than n"),
@@ -130,3 +130,8 @@ def test_the_chain_finds_an_order_that_the_means_do_not_show():
     weights[[0b1100, 0b1001, 0b0110, 0b0011]] = 1
     fitted = bb.contenders.NAMED["born-cardinality"](bb.Table(weights))
     np.testing.assert_allclose(fitted.table().weights, weights / 4, atol=1e-6)
+
+
+def test_a_chain_refuses_another_count():
+    with pytest.raises(bb.InputError, match="must have 2 ones"):
+        bb.fit(bb.Likelihood(bb.CountChain(range(4), 2), bb.Samples([[1, 0, 0, 0]])), bb.Adam(), 1)

@@ -41,3 +41,9 @@ def test_a_rate_follows_its_schedule_and_resumes(kind):
     stopped = bb.fit(OBJECTIVE, kind(lambda done: 0.1 * (done < 3)), 9)
     assert stopped.fitted == bb.fit(OBJECTIVE, kind(0.1), 3).fitted
     bb.testing.check_resumes(OBJECTIVE, kind(bb.Decay(0.1, 5)))
+
+
+def test_a_schedule_may_not_turn_negative():
+    objective = bb.Likelihood(bb.MatrixProduct(2, 1), bb.Table([1, 2, 3, 4]))
+    with pytest.raises(bb.InputError, match="after 11 steps"):
+        bb.fit(objective, bb.Adam(lambda done: 0.1 - done / 100), 40)

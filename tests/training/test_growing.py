@@ -67,3 +67,16 @@ def test_no_string_becomes_impossible():
     for run in range(3):
         grown = bb.grow_circuit(task.instance(run).training, 16, smoothing=1)
         assert grown.fitted.table().weights.min() > 0
+
+
+def test_an_adversary_teaches_it():
+    grown = bb.grow_circuit(bb.Samples([[0, 0], [1, 1]] * 200), 4, loss=bb.Adversarial())
+    assert grown.fitted.table().weights[[0, 3]].sum() > 0.9
+
+
+@pytest.mark.parametrize("name", ["born-grown", "boltzmann-grown", "born-cardinality", "born-mps"])
+def test_rows_with_counts_teach_as_much_as_the_rows(name):
+    strings, counts = np.eye(4, dtype=int), np.array([9000, 900, 99, 1])
+    both = bb.Samples(strings, counts), bb.Samples(strings.repeat(counts, axis=0))
+    counted, listed = (bb.contenders.NAMED[name].train(rows, 0).generator for rows in both)
+    np.testing.assert_allclose(counted.table().weights, listed.table().weights, atol=1e-4)

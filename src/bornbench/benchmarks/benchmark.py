@@ -20,6 +20,7 @@ from bornbench.core.distributions import Samples, Table
 from bornbench.core.errors import InputError, TooLargeError, require_count
 from bornbench.core.files import PathLike
 from bornbench.core.keys import root_key
+from bornbench.data.encoded import History
 from bornbench.metrics.metric import FROM_DRAWS, Metric
 from bornbench.metrics.replays import FLAG_COLUMNS, REPLAYS
 from bornbench.studies.cells import MAX_CELLS
@@ -59,9 +60,9 @@ def benchmark(
     'rbm'
     """
     options = {"workers": workers, "store": store, "scheduler": scheduler}
-    field = _field(contenders, parameters, trials)
     if not isinstance(task, Task):
         raise InputError(f"task must be a Task, as bb.tasks gives, not {type(task).__name__}.")
+    field = _field(named(contenders, task.aliases), parameters, trials)
     task = attrs.evolve(task, metrics=task.metrics + metric_list(metrics))
     settings = {"parameters": parameters, "trials": trials}
     results, failure = crossed(task, field, runs, seed, keep_models, settings, **options)
@@ -115,7 +116,10 @@ def crossed(
     return _gathered(cells.task, table, failure, given | {"contenders": meant}), failure
 
 
-def named(contenders: str | Iterable[str] | Mapping[str, ContenderLike]) -> dict[str, Contender]:
+def named(
+    contenders: str | Iterable[str] | Mapping[str, ContenderLike],
+    aliases: Mapping[str, str] | None = None,
+) -> dict[str, Contender]:
     given: Any = [contenders] if isinstance(contenders, str) else contenders
     names: list[Any] = list(given) if isinstance(given, Iterable) else [None]
     if not all(isinstance(name, str) for name in names):
@@ -123,13 +127,16 @@ def named(contenders: str | Iterable[str] | Mapping[str, ContenderLike]) -> dict
             "contenders must be a list of built-in names, or a dictionary from names to "
             "contenders and to functions of (data, seed)."
         )
+    meant = {name: given[name] if isinstance(given, Mapping) else name for name in names}
     return {
-        name: as_contender(given[name] if isinstance(given, Mapping) else name) for name in names
+        name: as_contender(aliases.get(one, one) if aliases and isinstance(one, str) else one)
+        for name, one in meant.items()
     }
 
 
-def _field(contenders: Any, parameters: int | None, trials: int | None) -> dict[str, Contender]:
-    field = named(contenders)
+def _field(
+    field: dict[str, Contender], parameters: int | None, trials: int | None
+) -> dict[str, Contender]:
     if parameters is not None:
         require_count("parameters", parameters)
         field = {name: contender.sized(parameters) for name, contender in field.items()}
@@ -151,9 +158,10 @@ def _checked(cells: Trials) -> Trials:
             except InputError as error:
                 raise type(error)(f"{name} cannot learn {task.name}. {error}") from None
     fixed = instance.held_out is not None and instance.held_out == cells.instance(1, case).held_out
-    # Only the distance to a table is sure to tell replaying from learning.
+    # Only the distance to a table, and the scores of forecasts, cannot be fooled by replaying.
     rows = isinstance(instance.training, Samples) and instance.held_out is not None
-    watched = REPLAYS * (rows and not isinstance(instance.truth, Table))
+    proper = isinstance(instance.truth, Table) or isinstance(instance.training, History)
+    watched = REPLAYS * (rows and not proper)
     task = attrs.evolve(task, metrics=task.metrics + watched)
     return attrs.evolve(cells, task=task, fixed_split=fixed)
 

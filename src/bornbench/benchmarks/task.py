@@ -41,7 +41,8 @@ class Task:
 
     A task of several `cases` gets each one's labels as keywords of `instance`. The labels in
     `contests`, by default all, each get a verdict of their own. The first other label marks
-    independent repeats of a contest, which then take the place of runs in its intervals.
+    independent repeats of a contest, which then take the place of runs in its intervals. `aliases`
+    says which contender a name such as "born" means here.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Task:
         default=attrs.Factory(lambda task: tuple(task.cases[0]), takes_self=True), repr=False
     )
     settings: Mapping[str, Any] = attrs.field(factory=dict, repr=False)
+    aliases: Mapping[str, str] = attrs.field(factory=dict, repr=False)
 
     def __attrs_post_init__(self) -> None:
         if not callable(self.instance):

@@ -14,10 +14,12 @@ from bornbench.benchmarks.task import Task
 from bornbench.contenders.adapter import unwrapped
 from bornbench.contenders.contender import Contender
 from bornbench.contenders.return_generator import decoding
+from bornbench.core.capabilities import supports
 from bornbench.core.errors import InputError, UnsupportedError
 from bornbench.core.keys import Key, branch, seed_for
 from bornbench.core.values import floats
 from bornbench.data.encoded import TrainingRows
+from bornbench.metrics.forecasts import Updating
 from bornbench.metrics.metric import Instance, Judged, Metric, measured
 from bornbench.storage.tree import to_tree
 from bornbench.studies.sending import pickled
@@ -111,7 +113,9 @@ class Trials:
         if self.keep is None:
             return None
         model, data = generator.trained.generator, generator.instance.training
-        kept = decoding(model, data.code) if isinstance(data, TrainingRows) else unwrapped(model)
+        kept = unwrapped(model)
+        if isinstance(data, TrainingRows) and not supports(kept, Updating):
+            kept = decoding(model, data.code)
         try:
             if self.keep != "all":
                 _ = pickled(kept, ()) if self.keep == "sent" else to_tree(kept, [])

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from bornbench.data.market import Market
 
 _COUNT = click.IntRange(min=1)
+_MODELS = "born,born-mps,rbm,chow-liu,autoregressive"
+_FORECASTERS = "born,dcc-t,scale-regression,filtered-historical"
 _TASKS = {
     "bars-and-stripes": (3, 3),
     "parity": (8,),
@@ -24,6 +26,7 @@ _TASKS = {
     "gaussian-mixture": (8,),
     "markowitz": (),
     "returns": (),
+    "forecast": (),
 }
 
 
@@ -33,7 +36,7 @@ _TASKS = {
     "--models",
     "--contenders",
     type=Listed(),
-    default="born,born-mps,rbm,chow-liu,autoregressive",
+    show_default=_MODELS,
     help="Built-in contenders. A wrong name gets the list of all.",
 )
 @click.option("--parameters", type=_COUNT, help="The most that each contender may have.")
@@ -52,7 +55,8 @@ def command(
     """Train models on a task or on your files, and say who won.
 
     FILES hold rows of bits, or prices. In their place, name a task, with its size if you like:
-    bars-and-stripes:3x3, parity:8, cardinality:8,4, gaussian-mixture:8, markowitz or returns.
+    bars-and-stripes:3x3, parity:8, cardinality:8,4, gaussian-mixture:8, markowitz, returns
+    or forecast. The last three also take FILES.
     """
     from bornbench.benchmarks.html_page import page_files, page_path
     from bornbench.benchmarks.results_page import FILES, PICTURES
@@ -63,7 +67,8 @@ def command(
     page_path(out, page_files(out, FILES, PICTURES), force)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\d+ of \d+ cells failed")  # They are told below.
-        results = bb.benchmark(task, options.pop("models"), keep_models=False, **options)
+        models = options.pop("models") or (_FORECASTERS if task.aliases else _MODELS).split(",")
+        results = bb.benchmark(task, models, keep_models=False, **options)
     verdict, page = results.verdict(), results.write_page(out, force)
     if latex and not as_json:
         click.echo(results.to_latex(), nl=False)
@@ -90,10 +95,15 @@ def _task(source: Source, given: dict[str, Any]) -> tuple["Task", list[str]]:
     if not all(numbers) or len(numbers) not in (0, len(_TASKS[name])):
         example = ",".join(map(str, _TASKS[name]))
         raise click.UsageError(f"Write the task as {name}{':' * bool(example)}{example}.")
-    if wrong := given.keys() - ({"bits", "code"} if name == "returns" else {"rows"}):
+    if wrong := given.keys() - (
+        {"bits", "code"} if name == "returns" else {"rows"} if name != "forecast" else set()
+    ):
         raise click.UsageError(f"--{min(wrong)} does not apply to {name}.")
     if name == "returns":
         return _of_files(source, given)
+    if name == "forecast":
+        market = _market(source)
+        return bb.tasks.forecast(market.returns), market.notes
     if name == "markowitz":
         prices = source.read().all_prices if source.files else bb.sp500_prices(source.series)
         days = {k: source.options[k] for k in ("start", "end", "jumps")}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 import bornbench as bb
-from bornbench.cli.output import Listed
+from bornbench.cli.output import Listed, by_name
 from bornbench.core.files import protect_inputs
 from bornbench.data.reading.options import (
     DATE_ORDERS,
@@ -31,6 +31,12 @@ def _kinds(parts: tuple[str, ...]) -> str | dict[str, str]:
     return kinds[OTHERS] if list(kinds) == [OTHERS] else kinds
 
 
+weights_option = click.option(
+    "--weights",
+    type=Listed(),
+    callback=lambda _context, _parameter, parts: by_name(parts),
+    help="The money in each series, as 0.6,0.4 or gold=1,eurusd=-1. By default 1 in equal parts.",
+)
 _PARAMETERS = (
     click.argument("files", nargs=-1, type=click.Path(path_type=Path)),
     click.option("--series", type=Listed(), help="The series to use, as in EURUSD,GBPUSD."),

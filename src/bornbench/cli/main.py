@@ -7,7 +7,16 @@ import click
 
 from bornbench.core.errors import BornbenchError
 
-_COMMANDS = ("benchmark", "compare", "portfolio", "reproduce", "train", "sample", "export")
+_COMMANDS = (
+    "benchmark",
+    "compare",
+    "portfolio",
+    "reproduce",
+    "train",
+    "backtest",
+    "sample",
+    "export",
+)
 
 
 class _Commands(click.Group):

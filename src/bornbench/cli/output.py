@@ -36,17 +36,35 @@ class Listed(click.ParamType):  # type: ignore[type-arg]  # It is generic only f
         return tuple(self._item.convert(part, param, ctx) for part in parts)
 
 
+def by_name(parts: tuple[str, ...] | None) -> list[float] | dict[str, float] | None:
+    """Numbers as in 0.6,0.4, or by name as in gold=1,eurusd=-1."""
+    if parts is None:
+        return None
+    names, _, numbers = zip(*(part.rpartition("=") for part in parts), strict=True)
+    values = [click.FLOAT.convert(number, None, None) for number in numbers]
+    if any(names) and not (all(names) and len(set(names)) == len(names)):
+        raise click.BadParameter("name every series once, or none.")
+    return dict(zip(names, values, strict=True)) if any(names) else values
+
+
 def tell(message: str, output: Path | None) -> None:
     """Print a message, away from an output that may itself be standard output."""
     click.echo(message, err=output is not None and is_stream(output))
 
 
-def show(results: "pd.DataFrame", lines: Sequence[str], as_json: bool, **facts: Any) -> None:
-    """Print the table and the lines under it, or one JSON object of the table and the facts."""
+def show(
+    results: "pd.DataFrame",
+    lines: Sequence[str],
+    as_json: bool,
+    answer: Sequence[str] = (),
+    /,
+    **facts: Any,
+) -> None:
+    """Print the answer, the table and the lines under it, or the table and the facts as JSON."""
     if as_json:
         rows = json.loads(results.to_json(orient="records", date_format="iso", double_precision=15))
         text = json.dumps({"results": rows, **facts}, default=str)
     else:
         table = results.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
-        text = "\n".join([table, "", *lines])
+        text = "\n".join([*answer, *[""] * bool(answer), table, "", *lines])
     tell(text, facts.get("output"))

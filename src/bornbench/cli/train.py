@@ -6,18 +6,8 @@ from typing import Any
 import click
 
 import bornbench as bb
-from bornbench.cli.data import Source, data_options
-from bornbench.cli.output import Listed, force_option, json_option, seed_option, show
-
-
-def _weights(parts: tuple[str, ...] | None) -> list[float] | dict[str, float] | None:
-    if parts is None:
-        return None
-    names, _, numbers = zip(*(part.rpartition("=") for part in parts), strict=True)
-    weights = [click.FLOAT.convert(number, None, None) for number in numbers]
-    if any(names) and not (all(names) and len(set(names)) == len(names)):
-        raise click.BadParameter("name every series once, or none.")
-    return dict(zip(names, weights, strict=True)) if any(names) else weights
+from bornbench.cli.data import Source, data_options, weights_option
+from bornbench.cli.output import force_option, json_option, seed_option, show
 
 
 @click.command("train")
@@ -28,26 +18,27 @@ def _weights(parts: tuple[str, ...] | None) -> list[float] | dict[str, float] | 
 @click.option(
     "--model",
     default="born",
-    help="born is our best Born machine. Any model of compare works too, such as student-t-copula.",
+    help="On dated prices, born is a forecaster. Any model of backtest works too. Those of "
+    "compare, such as born-memoryless or student-t-copula, draw independent days.",
 )
-@click.option("--bits", type=click.IntRange(min=1), default=3, help="Bits for each series.")
+@click.option(
+    "--bits",
+    type=click.IntRange(min=1),
+    default=3,
+    help="Bits for each series, for a model of bits.",
+)
 @click.option("--held-out", type=float, default=0.25, help="The share of latest days to judge on.")
 @click.option(
     "--report",
     type=click.Path(path_type=Path),
     help="Write a page for model validation to this folder or .html file.",
 )
-@click.option(
-    "--weights",
-    type=Listed(),
-    callback=lambda _context, _parameter, parts: _weights(parts),
-    help="The portfolio of the VaR backtest, as 0.6,0.4 or gold=1,eurusd=-1. Equal by default.",
-)
+@weights_option
 @force_option
 @seed_option
 @json_option
 def command(source: Source, output: Path, as_json: bool, **options: Any) -> None:
-    """Train a generator of synthetic returns, judge it beside classical baselines, and save it.
+    """Train a model of returns, backtest it beside classical rivals, and save it.
 
     FILES hold prices. Without any, --series names currency pairs, by default the paper's four.
     """
@@ -55,13 +46,16 @@ def command(source: Source, output: Path, as_json: bool, **options: Any) -> None
 
     market = source.read(PAPER_PAIRS)
     result = bb.train_model(market, output, **options)
+    sentences = result.sentences
     saved = f"Saved the model, trained again on all rows, to {output}."
     page = [f"Saved the report to {result.page}."] if result.page else []
     show(
         result.results,
-        [*market.notes, result.legend, *result.sentences, saved, *page],
+        [result.legend, *sentences[1:], *market.notes, saved, *page],
         as_json,
-        verdict=" ".join(result.sentences),
+        sentences[:1],
+        passed=result.passed,
+        verdict=" ".join(sentences),
         output=output,
         page=result.page,
         fingerprint=result.model.fingerprint,

@@ -1,6 +1,6 @@
 """What `bornbench train` stores, and the rows that it gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -20,6 +20,7 @@ from bornbench.core.keys import branch, root_key
 from bornbench.core.values import Floats, Value, floats
 from bornbench.data.frames import Name
 from bornbench.data.reading.options import KINDS, remedy
+from bornbench.models.volatility.forecaster import Forecaster
 
 __all__ = ["MarketModel"]
 
@@ -29,13 +30,13 @@ _VALUES_A_PART = 2**19
 
 @attrs.frozen(eq=False, repr=False)
 class MarketModel(Value):
-    """A generator, the `kind` of data that it learned from, and that data's `fingerprint`.
+    """A generator or forecaster, the `kind` of data that it learned from, and its `fingerprint`.
 
     `start` is where each series' path begins: its last price or rate, or else 100. `ended` has the
     last date of each series that stopped long before the others, which leaves no current start.
     """
 
-    generator: ReturnGenerator = attrs.field(repr=False)
+    generator: ReturnGenerator | Forecaster = attrs.field(repr=False)
     kind: str | tuple[str, ...]
     start: Floats = attrs.field(converter=floats)
     fingerprint: str = ""
@@ -62,45 +63,73 @@ class MarketModel(Value):
         return self.generator.n_params
 
     def sample(
-        self, n: int, *, seed: int, prices: bool = False, days: int | None = None
+        self,
+        n: int,
+        *,
+        seed: int,
+        prices: bool = False,
+        days: int | None = None,
+        given: Mapping[Name, float] | None = None,
     ) -> pd.DataFrame:
-        """`n` independent days of returns: the rows that `bornbench sample` writes for this seed.
+        """`n` rows of returns: those that `bornbench sample` writes for this seed.
 
-        With `prices`, they are compounded into a path. With `days`, a new path begins after so
+        They are independent days, or for a forecaster draws of tomorrow, which `given` can stress.
+        With `prices` they are one path, and compounded. With `days`, a new path begins after so
         many rows, and the columns `path` and `day` count from 1.
         """
-        parts = self.stream(n, seed=seed, prices=prices, days=days)
+        parts = self.stream(n, seed=seed, prices=prices, days=days, given=given)
         require_sample_size(n, 64 * len(self.series))
         return pd.concat(parts, ignore_index=True)
 
     def stream(
-        self, n: int, *, seed: int, prices: bool = False, days: int | None = None
+        self,
+        n: int,
+        *,
+        seed: int,
+        prices: bool = False,
+        days: int | None = None,
+        given: Mapping[Name, float] | None = None,
     ) -> Iterator[pd.DataFrame]:
         """The rows of `sample` in parts, in memory that does not grow with `n`."""
         require_count("n", n)
-        parts = self._returns(n, seed, root_key(seed))
         if days is not None:
             require_count("days", days)
+        model, length = self.generator, min(days or (n if prices else 1), n)
+        if given and (length > 1 or not isinstance(model, Forecaster)):
+            raise UnsupportedError("A stress scenario is for a forecaster, and for one day.")
+        if isinstance(model, Forecaster) and length > 1:
+            parts = self._rows(model.stream_paths(-(-n // length), length, seed=seed), n)
+        else:
+            parts = self._returns(n, seed, root_key(seed), {"given": given} if given else {})
         if prices:
             if self.kind == "bits":
                 raise UnsupportedError("A model of bits has no prices. Sample its rows instead.")
-            if self.ended:
-                name, date = min(self.ended.items(), key=lambda item: item[1])
-                raise InputError(
-                    f"{name} ends on {date}, long before the other series, so paths would start "
-                    f"from old prices. Train again without it, by {remedy('series')}, or with "
-                    f"{remedy('end', date)} to start there."
-                )
-            parts = self._paths(parts, min(days or n, n))
-        return parts if days is None else (_numbered(part, min(days, n)) for part in parts)
+            require_current(self.ended)
+            parts = self._paths(parts, length)
+        return parts if days is None else (_numbered(part, length) for part in parts)
 
-    def _returns(self, n: int, seed: int, key: int) -> Iterator[pd.DataFrame]:
-        size = max(_VALUES_A_PART // len(self.series), 1)
-        for first in range(0, n, size):
-            rows = min(size, n - first)
-            part = self.generator.sample(rows, seed=branch(key, first) if first else seed)
+    @property
+    def _part(self) -> int:
+        return max(_VALUES_A_PART // len(self.series), 1)
+
+    def _returns(
+        self, n: int, seed: int, key: int, options: dict[str, Any]
+    ) -> Iterator[pd.DataFrame]:
+        for first in range(0, n, self._part):
+            rows = min(self._part, n - first)
+            part = self.generator.sample(
+                rows, seed=branch(key, first) if first else seed, **options
+            )
             part = part.set_axis(pd.RangeIndex(first, first + rows))
             yield (part >= 0.5).astype(np.int64) if self.kind == "bits" else part
+
+    def _rows(self, paths: Iterator[Floats], n: int) -> Iterator[pd.DataFrame]:
+        done = 0
+        for some in paths:
+            rows = some.reshape(-1, len(self.series))[: n - done]
+            for part in np.split(rows, range(self._part, len(rows), self._part)):
+                yield pd.DataFrame(part, pd.RangeIndex(done, done + len(part)), list(self.series))
+                done += len(part)
 
     def _paths(self, parts: Iterator[pd.DataFrame], days: int) -> Iterator[pd.DataFrame]:
         simple, rates = np.isin(self._kinds, ("returns", "percent")), self._kinds == "rates"
@@ -121,6 +150,16 @@ class MarketModel(Value):
                 )
             carried = moves[-1:]
             yield pd.DataFrame(levels, part.index, part.columns)
+
+
+def require_current(ended: Mapping[str, str]) -> None:
+    if ended:
+        name, date = min(ended.items(), key=lambda item: item[1])
+        raise InputError(
+            f"{name} ends on {date}, long before the other series, so forecasts and paths would "
+            f"start from old prices. Train again without it, by {remedy('series')}, or with "
+            f"{remedy('end', date)} to start there."
+        )
 
 
 def _numbered(part: pd.DataFrame, days: int) -> pd.DataFrame:

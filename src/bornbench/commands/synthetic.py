@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import secrets
+from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
@@ -21,9 +22,14 @@ from bornbench.core.files import (
     replacing,
     user_path,
 )
+from bornbench.core.fitted import Fitted
 from bornbench.core.progress import progress_bar
+from bornbench.data.frames import Name
 from bornbench.data.reading.grid import UNPACKERS
 from bornbench.devices.export import export_circuit
+from bornbench.models.as_circuit import as_circuit
+from bornbench.models.matrix_product.matrix_product import MatrixProduct
+from bornbench.models.volatility.forecaster import Forecaster
 from bornbench.storage.csv_text import csv_text
 from bornbench.storage.files import load
 
@@ -31,13 +37,14 @@ __all__ = ["export_model", "write_samples"]
 
 
 def write_samples(
-    model: MarketModel | ReturnGenerator | PathLike,
+    model: MarketModel | ReturnGenerator | Forecaster | PathLike,
     n: int,
     output: PathLike | IO[bytes],
     *,
     seed: int | None = None,
     prices: bool = False,
     days: int | None = None,
+    given: Mapping[Name, float] | None = None,
     force: bool = False,
 ) -> int:
     """Stream the rows of `MarketModel.sample` to a CSV file, and return the seed.
@@ -47,15 +54,15 @@ def write_samples(
     anything but earlier samples.
     """
     source = _loaded(model, output)
-    if isinstance(source, ReturnGenerator):
+    if isinstance(source, ReturnGenerator | Forecaster):
         source = MarketModel(source, "log-returns", np.full(len(source.series), 100))
     if not isinstance(source, MarketModel):
         raise InputError(
             f"A {type(source).__name__} gives no returns. Use a model from `bornbench train`, "
-            "train_model or fit_generator."
+            "train_model, fit_forecaster or fit_generator."
         )
     seed = fresh_seed() if seed is None else seed
-    parts = source.stream(n, seed=seed, prices=prices, days=days)
+    parts = source.stream(n, seed=seed, prices=prices, days=days, given=given)
     first = next(parts)
     header = csv_text(first[:0]).encode()
     with _opened(output, "sample", header, force) as file, progress_bar(n, "sample") as advance:
@@ -77,7 +84,9 @@ def export_model(
 
     Only `force` replaces a file that holds anything but an earlier export.
     """
-    text = export_circuit(_loaded(model, output), to=to)
+    fitted = getattr(source := _loaded(model, output), "fitted", source)
+    tensors = isinstance(fitted, Fitted) and isinstance(fitted.model, MatrixProduct)
+    text = export_circuit(as_circuit(fitted) if tensors else fitted, to=to)
     if output is not None:
         with _opened(output, "circuit", text.encode(), force) as file:
             file.write(text.encode())

@@ -1,15 +1,18 @@
 """From market data to a validated, stored model."""
 
 from pathlib import Path
+from typing import Any
 
 import attrs
-import numpy as np
 import pandas as pd
 
 from bornbench.benchmarks.html_page import page_path
-from bornbench.commands.market_model import MarketModel
+from bornbench.benchmarks.walk_forward import backtest
+from bornbench.commands.forecast_validation import ForecastValidation
+from bornbench.commands.market_model import MarketModel, require_current
 from bornbench.commands.validation import Validation
 from bornbench.commands.validation_page import report_files, write_validation
+from bornbench.contenders.forecasters import MODELS, fit_forecaster
 from bornbench.contenders.presets import fit_generator, on_returns
 from bornbench.contenders.return_generator import ReturnGenerator, decoding
 from bornbench.core.errors import InputError
@@ -24,16 +27,20 @@ from bornbench.core.files import (
 from bornbench.core.fingerprint import fingerprint
 from bornbench.data.codes import Code
 from bornbench.data.encoded import training_rows
-from bornbench.data.frames import Tabular, checked_returns, real_returns
-from bornbench.data.market import Market
+from bornbench.data.frames import Tabular, checked_returns
+from bornbench.data.market import Market, as_market
 from bornbench.data.reading.options import LEVELS
-from bornbench.data.returns import split
-from bornbench.metrics.risk import Weights, portfolio_returns
+from bornbench.data.returns import dates_of, split
+from bornbench.metrics.breaches import YEAR
+from bornbench.metrics.risk import Weights, weight_vector
+from bornbench.models.volatility.forecaster import Forecaster
 from bornbench.storage.files import load, save
 
 __all__ = ["train_model"]
 
 FEWEST_ROWS = 40
+_REFITS = 4  # At most, and at most one a year.
+_RIVALS = ("filtered-historical", "historical")
 _COPULAS = ("gaussian-copula", "student-t-copula")
 
 
@@ -48,47 +55,62 @@ def train_model(
     report: PathLike | None = None,
     seed: int = 0,
     force: bool = False,
-) -> Validation:
-    """Judge a generator on the latest days beside classical baselines, then train it on all days.
+) -> Validation | ForecastValidation:
+    """Judge a model on the latest days beside classical rivals, then train it on all days.
 
-    `data` is what `read_market` gives, or log-returns. `model` and `bits` go to `fit_generator`.
+    `data` is what `read_market` gives, or log-returns. If it has dates, "born" is the model of
+    `fit_forecaster`, whose rivals work too. Any other `model` goes to `fit_generator`, with `bits`.
     The model is saved to `output`, and a page for model validation is written to `report`.
     `weights` are the portfolio of the VaR backtest, and are equal by default. Only `force`
     replaces a file that is neither an earlier model nor part of an earlier page.
     """
-    on_returns(model)  # An unknown name is refused first.
-    market = (
-        data
-        if isinstance(data, Market)
-        else Market(real_returns(data), "log-returns", jumps="keep")
-    )
+    market = as_market(data)
+    dated = dates_of(market.returns) is not None and market.kind != "bits"
+    model = "born" if (named := model == "born-forecaster") else model
+    forecasts = named or (dated if model == "born" else model in MODELS)
+    if not forecasts:
+        on_returns(model)  # An unknown name is refused before the long work, as are wrong weights.
     market.require_rows(FEWEST_ROWS)
     returns = checked_returns(market.returns, varied=market.kind != "bits")
-    weights = np.full(returns.shape[1], 1 / returns.shape[1]) if weights is None else weights
-    portfolio_returns(returns, weights)  # Wrong weights are refused before the long work.
+    held = weight_vector(list(returns.columns), weights)
     _require_free([file.path for file in market.files if file.path], output, report, force)
     training, later = split(returns, held_out, by="date")
 
-    def fitted(rows: pd.DataFrame, name: str) -> MarketModel:
-        generator = _generator(rows, name, market.kind, bits, seed)
+    def stored(generator: ReturnGenerator | Forecaster, rows: pd.DataFrame) -> MarketModel:
         identity = fingerprint((list(rows), rows.to_numpy()))
         return MarketModel(generator, market.kind, _start(market), identity, market.ended)
 
-    names = dict.fromkeys([model, *_baselines(model, market.kind)])
-    candidates = {name: fitted(training, name) for name in names}
-    result = Validation(fitted(returns, model), market, candidates, training, later, weights, seed)
+    result: Validation | ForecastValidation
+    if forecasts:
+        require_current(market.ended)
+        refit = max(YEAR, -(-len(later) // _REFITS))
+        options: dict[str, Any] = {"skip": len(training), "seed": seed, "workers": 1}
+        records = {
+            name: backtest(market, name, held, window=None, refit=refit, **options)
+            for name in dict.fromkeys([model, *_RIVALS])
+        }
+        whole = stored(fit_forecaster(returns, model, seed), returns)
+        result = ForecastValidation(whole, market, records, held, refit, seed)
+    else:
+        candidates = {
+            name: stored(_generator(training, name, market.kind, bits, seed), training)
+            for name in dict.fromkeys([model, *_baselines(model, market.kind)])
+        }
+        whole = stored(_generator(returns, model, market.kind, bits, seed), returns)
+        result = Validation(whole, market, candidates, training, later, held, seed)
     _ = result.results  # Whatever can still fail does so before a file is replaced.
     if output is not None:
         save(result.model, output)
     if report is None:
         return result
-    return attrs.evolve(result, page=write_validation(result, report, force))
+    page = write_validation(result, report, force)
+    return attrs.evolve(result, page=page)
 
 
 def _baselines(model: str, kind: object) -> tuple[str, ...]:
     if kind == "bits":
         return "chow-liu", "independent-bits"
-    return ("no-circuit", *_COPULAS) if model in ("born", "born-deep") else _COPULAS
+    return ("no-circuit", *_COPULAS) if model == "born-deep" else _COPULAS
 
 
 def _generator(

@@ -17,9 +17,9 @@ from bornbench.contenders.contender import Contender
 from bornbench.core.distributions import Distribution, Samples
 from bornbench.data.market import Market
 from bornbench.metrics.against_held_out import forest
-from bornbench.metrics.backtest import var_backtest
+from bornbench.metrics.breaches import COLUMNS, Backtest, forecast_of
 from bornbench.metrics.return_fidelity import risk_errors
-from bornbench.metrics.risk import Weights
+from bornbench.metrics.risk import Weights, money_losses, weight_vector
 from bornbench.training.trained import Trained
 
 __all__ = ["Validation"]
@@ -28,12 +28,11 @@ DRAWS = 100_000
 RUNS = 5
 TREES = 100
 _MOST_JUDGED = 2500
-_LEVELS = (0.95, 0.99)
 
 
 @attrs.frozen(eq=False)
 class Validation:
-    """What `train_model` gives: the `model`, trained on all rows, and the evidence for it.
+    """What `train_model` gives for independent days: the `model` of all rows, and its evidence.
 
     `candidates` are the same recipe, first, and its baselines, trained without the held-out days.
     """
@@ -83,13 +82,24 @@ class Validation:
         return table.join(pd.DataFrame(risks).dropna(axis=1, how="all"))
 
     @functools.cached_property
-    def backtest(self) -> pd.DataFrame:
-        """`var_backtest` of each candidate on held-out days. "data" is historical simulation."""
-        return pd.DataFrame(
-            {"model": name, "level": level} | var_backtest(rows, self.held_out, self.weights, level)
-            for level in _LEVELS
+    def backtests(self) -> dict[str, Backtest]:
+        """Of each candidate's fixed VaR on the held-out days. "data" is historical simulation."""
+        if self.model.kind == "bits":
+            return {}
+        held, logarithmic = weight_vector(self.model.series, self.weights), self.market.logarithmic
+        losses = money_losses(self.held_out.to_numpy(), held, logarithmic)
+        records = {
+            name: forecast_of(money_losses(rows.to_numpy(), held, logarithmic), losses, 0.99)
             for name, rows in self.draws.items()
-        )
+        }
+        return {
+            k: Backtest(pd.DataFrame(v, self.held_out.index, COLUMNS), 0.99, k)
+            for k, v in records.items()
+        }
+
+    @property
+    def passed(self) -> bool | None:
+        return next((each.passed for each in self.backtests.values()), None)
 
     @functools.cached_property
     def leads(self) -> pd.DataFrame:
@@ -100,11 +110,10 @@ class Validation:
 
     @property
     def sentences(self) -> list[str]:
-        """For each baseline, whether it does better than the model."""
-        name = next(iter(self.candidates))
-        if self.leads.empty:
-            return [self.benchmarked.verdict().sentence]
-        return [_sentence(name, *row) for row in self.leads.itertuples(index=False)]
+        """Whether it is fit for use, and for each baseline whether that does better."""
+        name, leads = next(iter(self.candidates)), self.leads.itertuples(index=False)
+        told = [lead_sentence(name, *row) for row in leads] or [self.benchmarked.verdict().sentence]
+        return [headline(self.backtests), *told] if self.backtests else told
 
     @property
     def legend(self) -> str:
@@ -130,7 +139,13 @@ class _Given(Contender):
         return Samples(rows) if self.model.kind == "bits" else rows
 
 
-def _sentence(name: str, baseline: str, lead: float, low: float, high: float) -> str:
+def headline(backtests: Mapping[str, Backtest]) -> str:
+    own = next(iter(backtests.values()))
+    said = {True: "Fit for use.", False: "Not fit for use.", None: "Not known to be fit for use."}
+    return f"{said[own.passed]} {own.sentence}"
+
+
+def lead_sentence(name: str, baseline: str, lead: float, low: float, high: float) -> str:
     if lead < 0:
         name, baseline, lead, low, high = baseline, name, -lead, -high, -low
     margin = f"by {lead:.3f} (95% interval {low:.3f} to {high:.3f})"

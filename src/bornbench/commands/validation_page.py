@@ -2,34 +2,36 @@
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from bornbench.benchmarks.claims import Claim
 from bornbench.benchmarks.html_page import Section, page_files, write_page
+from bornbench.commands.backtest_page import PICTURES, TABLES, backtest_sections, named
+from bornbench.commands.forecast_validation import ForecastValidation
 from bornbench.commands.validation import DRAWS, RUNS, TREES, Validation
 from bornbench.core.files import PathLike
 from bornbench.data.quotes import format_date
 from bornbench.metrics.return_fidelity import qq, risk_report
-from bornbench.metrics.risk import portfolio_returns
+from bornbench.metrics.risk import weight_vector
 from bornbench.plots.curves import plot_qq
-from bornbench.plots.style import GREY, axes, colour, dashes, panels, plain
+from bornbench.plots.style import panels
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_TABLES = ("claims", "files", "gaps", "dropped", "dropped-returns", "holdout", "risk", "backtest")
-_PICTURES = ("qq", "breaches")
+_TABLES = ("claims", "files", "gaps", "dropped", "dropped-returns", "holdout", "risk", *TABLES)
+_PICTURES = ("qq", *PICTURES)
 _SERIES_DRAWN = 9
-_LIMITS = (
+_INDEPENDENT = (
     "Days are drawn independently of each other, so there is no volatility clustering, and risk "
-    "over several days may be understated.",
-    "No series' draw passes the smallest or the largest of its training values. A combination of "
-    "series can be worse than any day on record.",
+    "over several days may be understated. The VaR is fixed at the end of the training rows, and "
+    "data is historical simulation."
+)
+_FORECAST = (
+    "The model knows the days up to its last one, and goes stale. Update it or train it again. The "
+    "backtest is of one portfolio and of one day ahead."
+)
+_AGAIN = (
     "The stored model was trained again on all rows. The figures here are those of the same recipe "
-    "without the held-out rows.",
+    "without the rows that it was judged on."
 )
 
 
@@ -38,35 +40,42 @@ def report_files(out: PathLike) -> list[Path]:
     return page_files(out, _TABLES, _PICTURES)
 
 
-def write_validation(result: Validation, out: PathLike, force: bool) -> Path:
-    name, model = next(iter(result.candidates)), result.model
+def write_validation(result: Validation | ForecastValidation, out: PathLike, force: bool) -> Path:
+    model, records = result.model, list(result.backtests.values())
+    held = weight_vector(model.series, result.weights)
+    sections = backtest_sections(records, result.market, held) if records else []
+    settings: dict[str, object]
+    if isinstance(result, Validation):
+        name, measure = next(iter(result.candidates)), "the forest's error"
+        sections += [_holdout(result), *([_risk(result, name)] if records else [])]
+        settings = {"bits": model.generator.code.bits, "draws": DRAWS}
+        settings |= {"forests": f"{RUNS} of {TREES} trees"}
+        limits = [_INDEPENDENT, _AGAIN]
+    else:
+        name, measure, settings = records[0].model, "the FZ0 loss", {"refit": result.refit}
+        limits = [result.legend, _FORECAST, _AGAIN]
     claims = [
-        Claim(
-            f"{name} beats {other}.", "Its lead in the forest's error", lead, (low, high), above=0
-        )
+        Claim(f"{name} beats {other}.", f"Its lead in {measure}", lead, (low, high), above=0)
         for other, lead, low, high in result.leads.itertuples(index=False)
     ]
-    risk = [] if model.kind == "bits" else [_risk(result, name), _backtest(result)]
+    identity = {
+        "model": name,
+        "kind": model.kind,
+        "seed": result.seed,
+        "fingerprint": model.fingerprint,
+    }
     return write_page(
         out,
-        f"Validation of a model of {', '.join(map(str, model.series))}",
+        f"Validation of a model of {named(model.series)}",
         summary=result.sentences,
         claims=claims,
-        sections=[_data(result), _holdout(result), *risk, Section("Limits", _LIMITS)],
-        settings={
-            "model": name,
-            "kind": model.kind,
-            "bits": model.generator.code.bits,
-            "seed": result.seed,
-            "fingerprint": model.fingerprint,
-            "draws": DRAWS,
-            "forests": f"{RUNS} of {TREES} trees",
-        },
+        sections=[*sections, _data(result), Section("Limits", limits)],
+        settings=identity | settings,
         force=force,
     )
 
 
-def _data(result: Validation) -> Section:
+def _data(result: Validation | ForecastValidation) -> Section:
     market = result.market
     files = [(file.name, *file.lines, _sha256(file.path)) for file in market.files]
     dropped = market.dropped.assign(date=market.dropped["date"].map(format_date))
@@ -114,39 +123,15 @@ def _risk(result: Validation, name: str) -> Section:
     }
     table = reports[name].drop(columns="synthetic").rename(columns={"real": "held_out"})
     table = table.assign(**{model: report["synthetic"] for model, report in reports.items()})
+    table = table.assign(error=table[name] - table["held_out"])
     quantiles = qq(result.draws[name], result.held_out)
     series = result.model.series[:_SERIES_DRAWN]
     figure, places = panels(len(series), columns=2 if len(series) == 4 else 3)
     for one, ax in zip(series, places, strict=True):
         plot_qq(quantiles, one, ax)
     text = (
-        "VaR and expected shortfall are losses over one day at 99%. A QQ plot sets the model's "
-        "percentiles against those of the held-out rows, and the diagonal is perfect."
+        "VaR and expected shortfall are losses over one day at 99%, and a negative error "
+        "understates them. A QQ plot sets the model's percentiles against those of the held-out "
+        "rows, and the diagonal is perfect."
     )
     return Section("Risk figures", text, figures={"qq": figure}, tables={"risk": table})
-
-
-def _backtest(result: Validation) -> Section:
-    series = list(result.model.series)
-    weights = portfolio_returns(pd.DataFrame(np.eye(len(series)), columns=series), result.weights)
-    held = ", ".join(f"{name} {weight:.4g}" for name, weight in zip(series, weights, strict=True))
-    text = [
-        f"The portfolio's weights are {held}. Its VaR is fixed at the end of the training rows.",
-        "A breach is a held-out day that loses more. p_rate below 0.05 says that there were too "
-        "many or too few, and p_clusters below 0.05 that they came in runs. data is historical "
-        "simulation.",
-    ]
-    figures, tables = {"breaches": _breaches(result)}, {"backtest": result.backtest}
-    return Section("VaR backtest", text, figures=figures, tables=tables)
-
-
-def _breaches(result: Validation) -> "Figure":
-    figure, (place,) = panels(1, size=(9, 3.4))
-    ax = axes(place, "held-out day", "portfolio's return")
-    days = result.held_out
-    ax.plot(days.index, portfolio_returns(days, result.weights), ".", color=GREY, markersize=3)
-    strictest = result.backtest[result.backtest["level"] == 0.99]
-    for k, (model, var) in enumerate(zip(strictest["model"], strictest["var"], strict=True)):
-        ax.axhline(-var, color=colour(k), linestyle=dashes(k), linewidth=1, label=plain(model))
-    ax.legend(title="99% VaR", frameon=False, fontsize="small", bbox_to_anchor=(1, 1), loc=2)
-    return figure

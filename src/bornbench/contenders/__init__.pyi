@@ -5,8 +5,10 @@ from .cardinality import CardinalityBorn as CardinalityBorn
 from .copulas import CopulaFit as CopulaFit
 from .deep import DeepBorn as DeepBorn
 from .encoded import Encoded as Encoded
+from .forecasters import Forecasting as Forecasting
 from .grown import GrownBoltzmann as GrownBoltzmann
 from .grown import GrownBorn as GrownBorn
+from .memoryless import MemorylessBorn as MemorylessBorn
 from .mps import Mps as Mps
 from .neural import Neural as Neural
 from .rbm import Rbm as Rbm

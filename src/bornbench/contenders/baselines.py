@@ -7,7 +7,7 @@ import numpy as np
 
 from bornbench.contenders.contender import Contender, require_budget, require_width
 from bornbench.core.bits import ones_counts, require_table_size
-from bornbench.core.distributions import Distribution, Samples, Table
+from bornbench.core.distributions import Distribution, Samples, Table, observations
 from bornbench.core.errors import check, require_choice, require_positive
 from bornbench.core.keys import generator
 from bornbench.core.values import Floats
@@ -16,7 +16,6 @@ from bornbench.models.bit_network import BitNetwork
 from bornbench.training.trained import Trained
 
 # A Table is an exact law, so it outweighs the prior like this many rows.
-_ROWS_IN_A_TABLE = 1e9
 _CONVERGED = 1e-10  # The share of the cost that a step may still promise.
 _STALE = 1e-5  # Below this share, the last curvature is good enough.
 
@@ -59,7 +58,7 @@ class Logistic(Contender):
     def _fitted(self, data: Distribution, parents: dict[int, list[int]]) -> BitNetwork:
         """`parents` lists the bits in the order of drawing."""
         spins = 2.0 * np.ascontiguousarray(data.support.bits.T) - 1
-        rows = len(data) if isinstance(data, Samples) else _ROWS_IN_A_TABLE
+        rows = observations(data)
         biases, couplings = np.zeros(data.n_bits), np.zeros((data.n_bits, data.n_bits))
         for bit, given in parents.items():
             inputs = spins[[bit, *given]]

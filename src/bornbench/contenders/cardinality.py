@@ -1,21 +1,20 @@
 """The Born machine whose strings all have the same number of ones."""
 
-import itertools
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
 from bornbench.contenders.contender import Contender
-from bornbench.core.distributions import Distribution, Samples
+from bornbench.core.distributions import Distribution, Samples, observations
 from bornbench.core.errors import check, require_positive
 from bornbench.core.fitted import Fitted
-from bornbench.models.matrix_product.count_chain import CountChain
+from bornbench.core.values import Ints
+from bornbench.models.matrix_product.count_chain import CountChain, tallies
 from bornbench.models.matrix_product.matrix_product import require_ones
 from bornbench.training.trained import Trained
 
-_ROWS_IN_A_TABLE = 1e9
+_FARTHEST = 3
 _EVIDENCE = 6  # Nats over all rows that a move must gain. With fewer, the order fits noise.
 _LEAST_GAIN = 1e-5
 
@@ -39,24 +38,39 @@ class CardinalityBorn(Contender):
         CountChain(range(data.n_bits), require_ones(data.support))
 
     def train(self, data: Distribution, seed: int) -> Trained:
-        rows, count = data.support, len(data) if isinstance(data, Samples) else _ROWS_IN_A_TABLE
-        order, ones = (
-            np.argsort(rows.weights @ rows.bits, kind="stable").tolist(),
-            require_ones(rows),
-        )
+        rows, count = data.support, observations(data)
+        ones, prior = require_ones(rows), self.prior / count
+        model = CountChain(_order(rows, ones, prior, max(_EVIDENCE / count, _LEAST_GAIN)), ones)
+        return Trained(Fitted(model, model.likeliest(rows, prior)), model.n_params)
 
-        def fit(order: Sequence[int]) -> tuple[float, list[int], Fitted]:
-            model = CountChain(order, ones)
-            fitted = Fitted(model, model.likeliest(rows, self.prior / count))
-            return rows.mean(fitted.log_prob(rows)), list(order), fitted
 
-        best, before = max(fit(order), fit(order[::-1]), key=lambda tried: tried[0]), -np.inf
-        moves = [m for m in itertools.permutations(range(len(order)), 2) if abs(m[0] - m[1]) <= 3]
-        while best[0] > before:
-            before = best[0]
-            for source, place in moves:
-                order = best[1].copy()
-                order.insert(place, order.pop(source))
-                if (tried := fit(order))[0] > best[0] + max(_EVIDENCE / count, _LEAST_GAIN):
-                    best = tried
-        return Trained(best[2], best[2].n_params)
+def _order(rows: Samples, ones: int, prior: float, least_gain: float) -> list[int]:
+    """Moving a qubit changes the likelihood only at the places that it passes."""
+    n, kept = rows.n_bits, rows.weights > 0
+    columns, weights = rows.bits[kept].T.astype(np.int64, "C"), rows.weights[kept]
+
+    def score(qubits: list[int], first: int, left: Ints) -> float:
+        total = 0.0
+        for site, qubit in enumerate(qubits, first):
+            seen, counts = tallies(columns[qubit], left, weights, ones, n - site, prior)
+            total += float((seen * np.log((counts / counts.sum(1)[:, None]).clip(1e-300))).sum())
+            left = left - columns[qubit]
+        return total
+
+    by_means, full = (
+        np.argsort(columns @ weights, kind="stable").tolist(),
+        np.full(len(weights), ones),
+    )
+    order: list[int] = max(by_means, by_means[::-1], key=lambda qubits: score(qubits, 0, full))
+    while True:
+        before, left = order.copy(), full
+        for first in range(n - 1):
+            for last in range(first + 2, min(n, first + 1 + _FARTHEST) + 1):
+                now = order[first:last]
+                moved = [now[1:] + now[:1], now[-1:] + now[:-1]]
+                gains = np.array([score(qubits, first, left) for qubits in moved])
+                if gains.max() > score(now, first, left) + least_gain:
+                    order[first:last] = moved[gains.argmax()]
+            left = left - columns[order[first]]
+        if order == before:
+            return order

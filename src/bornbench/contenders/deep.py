@@ -1,4 +1,4 @@
-"""The default generator: a deep Born machine on uncorrelated components of the returns."""
+"""A deep Born machine on uncorrelated components of the returns."""
 
 import itertools
 from collections.abc import Callable
@@ -17,10 +17,10 @@ from bornbench.core.distributions import Distribution, Samples
 from bornbench.core.errors import TooLargeError
 from bornbench.core.fitted import Fitted
 from bornbench.core.graphs import Graph
-from bornbench.core.keys import branch, generator, root_key
+from bornbench.core.keys import branch, root_key
 from bornbench.core.values import Floats, floats
 from bornbench.data.encoded import TrainingRows, require_returns
-from bornbench.models.copulas.copula import fit_student_t, matrix_power, rank_levels
+from bornbench.models.copulas.copula import fit_student_t, matrix_power, spread_levels
 from bornbench.models.copulas.marginals import smooth_code
 from bornbench.models.copulas.mixing import calibrated_mixing
 from bornbench.models.state_vector.engine import StateVector
@@ -32,7 +32,6 @@ from bornbench.training.trained import Trained
 MAX_SERIES = 10
 _QUBITS = 18  # Series share these, but each has at least two.
 _CALIBRATION_ROWS = 400_000
-_SPIKE = 0.1  # The share of a series' days from which one repeated return is a spike.
 # Stopping early is the regulariser, so a short history gets few iterations.
 _ROWS_PER_ITERATION = 30
 _ITERATIONS = (2, 150)
@@ -57,7 +56,7 @@ class DeepBorn(Contender):
         if (series := len(require_returns(data).code.columns)) > MAX_SERIES and self.circuit:
             raise TooLargeError(
                 f"The deep Born machine takes at most {MAX_SERIES} series, not {series}. "
-                "Choose fewer, or the model student-t-copula, which has no such limit."
+                "Choose fewer, or the model born-memoryless, which takes 1,000."
             )
 
     def train(self, data: Distribution, seed: int) -> Trained:
@@ -81,7 +80,7 @@ def _pipeline(
     returns = rows.returns
     axes, scores = np.eye(returns.shape[1]), returns.to_numpy()
     if whiten:
-        levels = _spread_levels(returns, seed)
+        levels = spread_levels(returns, seed)
         correlation, degrees = fit_student_t(levels)
         # Ranks alone understate the days of extreme moves, and returns alone let outliers rule.
         scores = _standardised(floats(stdtrit(degrees, levels))) + _standardised(scores)
@@ -92,16 +91,6 @@ def _pipeline(
     drawn = unmixed.sample(_CALIBRATION_ROWS, seed=branch(root_key(seed), "calibration"))
     mixing = calibrated_mixing(floats(np.linalg.inv(axes).T), drawn, smooth_code(returns))
     return ReturnGenerator(unmixed.fitted, code, mixing)
-
-
-def _spread_levels(returns: pd.DataFrame, seed: int) -> Floats:
-    """Rank levels, with the days of a spike, such as stale prices, spread over its width.
-
-    Inside a spike a component would be an exact function of the others, which misleads the circuit.
-    """
-    widths = (returns.rank(method="max") - returns.rank(method="min")).to_numpy() / len(returns)
-    offsets = generator(branch(root_key(seed), "spikes")).uniform(-0.5, 0.5, returns.shape)
-    return np.asarray(rank_levels(returns) + offsets * widths * (widths > _SPIKE))
 
 
 def _axes(scores: Floats, correlation: Floats) -> Floats:

@@ -69,17 +69,17 @@ def alcazar_rbm(training: str = "pcd", sweeps: int = 1, steps: int = RBM_STEPS) 
 def fit_generator(
     returns: Tabular, model: ContenderLike = "born", seed: int = 0, *, bits: int = 3
 ) -> ReturnGenerator:
-    """Train a generator of synthetic returns: our best Born machine, or another contender.
+    """Train a generator of independent days like those of history: our best Born machine, or any.
 
-    `model` is a contender or its name, and here "born" is "born-deep". A model of bits learns a
-    Gray code of `bits` bits a series, with bins crowded into the tails.
+    `model` is a contender or its name, and here "born" is "born-memoryless". A model of bits
+    learns a Gray code of `bits` bits a series, with bins crowded into the tails.
 
     >>> fit_generator([[1, 5], [2, 7], [4, 6]], "gaussian-copula").sample(1000, seed=1).shape
     (1000, 2)
     """
     require_count("seed", seed, 0)
     if isinstance(model, str):
-        model = on_returns("born-deep" if model == "born" else model)
+        model = on_returns("born-memoryless" if model == "born" else model)
     return Encoded(model, bits=bits)(returns, seed)
 
 

@@ -11,7 +11,9 @@ from bornbench.contenders.cardinality import CardinalityBorn
 from bornbench.contenders.contender import Contender
 from bornbench.contenders.copulas import CopulaFit
 from bornbench.contenders.deep import DeepBorn
+from bornbench.contenders.forecasters import MODELS, Forecasting
 from bornbench.contenders.grown import GrownBoltzmann, GrownBorn
+from bornbench.contenders.memoryless import MemorylessBorn
 from bornbench.contenders.mps import Mps
 from bornbench.contenders.neural import Neural
 from bornbench.contenders.rbm import Rbm
@@ -46,6 +48,9 @@ NAMED: Mapping[str, Contender] = MappingProxyType(
         "gan": Neural("gan", rate=0.01),
         "uniform": Uniform(),
         "uniform-cardinality": Uniform(cardinality=True),
+        "born-forecaster": Forecasting(),
+        **{model: Forecasting(model) for model in MODELS[1:]},
+        "born-memoryless": MemorylessBorn(),
         "born-deep": DeepBorn(),
         "born-unwhitened": DeepBorn(whiten=False),
         "no-circuit": DeepBorn(circuit=False),

@@ -14,6 +14,8 @@ from bornbench.core.values import Value
 from bornbench.data.codes import Code
 from bornbench.data.frames import Name, checked_returns
 from bornbench.models.copulas.mixing import Mixing
+from bornbench.models.volatility.bin_chain import BinCode
+from bornbench.models.volatility.forecaster import ForecastMixing
 
 __all__ = ["ReturnGenerator"]
 
@@ -26,8 +28,8 @@ class ReturnGenerator(Value):
     """
 
     fitted: Any
-    code: Code
-    mixing: Mixing | None = None
+    code: Code | BinCode
+    mixing: Mixing | ForecastMixing | None = None
 
     @property
     def series(self) -> tuple[Name, ...]:

@@ -15,7 +15,9 @@ from bornbench.core.distributions import Distribution, draw
 from bornbench.core.errors import InputError, check, require_count
 from bornbench.core.fingerprint import init_fields
 from bornbench.core.keys import Key, branch, root_key, seed_for
+from bornbench.data.encoded import History
 from bornbench.metrics.against_held_out import forest, log_likelihood
+from bornbench.metrics.forecasts import log_density, of_draws
 from bornbench.metrics.metric import Instance, Judged, Metric, measured, shortfall
 from bornbench.training.early_stopping import set_aside
 from bornbench.training.trained import Trained
@@ -45,6 +47,7 @@ class Tuned(Contender):
     `grid` maps settings, or a function's keywords, to their values. A built-in contender has a grid
     of its own. Each trial has its own seed, and `trials` beyond the grid repeat it. The first of
     the `judges` that all trials have decides: by default the likelihood, and otherwise a forest.
+    Forecasters are judged on the latest days, by their likelihood or else the energy score.
     """
 
     contender: Contender = attrs.field(converter=as_contender)
@@ -89,12 +92,15 @@ class Tuned(Contender):
         if instance.training is not data:
             tried.append(contender.train(data, own))
             # It has now seen the validation rows. If it still does worse on them, it was unlucky.
-            if self._best([attrs.evolve(judged[best], trained=tried[-1]), judged[best]]) == 0:
+            # A forecaster must stand on the last day, whatever it scores.
+            again = attrs.evolve(judged[best], trained=tried[-1])
+            if isinstance(data, History) or self._best([again, judged[best]]) == 0:
                 final = tried[-1]
         return final._replace(trials=count, shots=sum(one.shots for one in tried))
 
     def _best(self, tried: list[Judged]) -> int:
-        for judge in self.judges:
+        in_time = isinstance(tried[0].instance.training, History)
+        for judge in (log_density, of_draws()[0]) if in_time else self.judges:
             values = (np.mean(measured((judge,), one, one.instance)[judge.name]) for one in tried)
             scores = [shortfall(judge.best or "lowest", value) for value in values]
             if not any(map(math.isnan, scores)) and min(scores) < math.inf:

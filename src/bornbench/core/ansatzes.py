@@ -92,8 +92,7 @@ def cardinality_ansatz(n: int, k: int, order: Sequence[int] | None = None) -> Ci
     """
     choices = cardinality_choices(n, k)
     qubits = whole_numbers(range(n) if order is None else order)
-    if sorted(qubits) != list(range(n)):
-        raise InputError(f"order must list each of the {n} qubits once.")
+    require_order(qubits, n)
     gates: list[Gate] = [Fixed([[0, 1], [1, 0]], [qubit]) for qubit in qubits[:k]]
     for param, (site, left) in enumerate(choices):
         # The ones that are left lie in a run from this qubit, whose own may move behind it.
@@ -104,6 +103,11 @@ def cardinality_ansatz(n: int, k: int, order: Sequence[int] | None = None) -> Ci
             gates += [Rotation("XYZ", (*pair, last), param, -share)]
             gates += [Rotation("YXZ", (*pair, last), param, share)]
     return Circuit(n, gates)
+
+
+def require_order(order: Sequence[int], n: int) -> None:
+    if sorted(order) != list(range(n)):
+        raise InputError(f"order must list each of the {n} qubits once.")
 
 
 def cardinality_choices(n: int, k: int) -> list[tuple[int, int]]:

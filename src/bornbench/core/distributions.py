@@ -92,6 +92,9 @@ class Table(Value):
         return _checked_draw(self, n, seed)
 
 
+_EXACT_ROWS = 1e9
+
+
 class Merged(NamedTuple):
     """The distinct rows of a sample, in sorted order."""
 
@@ -207,6 +210,13 @@ def draw(distribution: Distribution, n: int, key: Key) -> Samples:
         cumulative = distribution.weights.cumsum()
         atoms = cumulative.searchsorted(points * cumulative[-1])
     return Samples.trusted(distribution.bits_at(atoms))
+
+
+def observations(data: Distribution) -> float:
+    """How many rows stand behind the data, if the lightest was seen once. A table is exact."""
+    if isinstance(data, Table):
+        return _EXACT_ROWS
+    return round(1 / max(float(data.weights[data.weights > 0].min()), 1 / _EXACT_ROWS), 6)
 
 
 def checked_rows(bits: Samples | ArrayLike, n_bits: int) -> Samples:

@@ -71,8 +71,8 @@ class Fitted(Value):
         """The exact probability of every string. It refuses where it would have to estimate."""
         if not supports(self.model, HasTable):
             raise UnsupportedError(
-                f"{type(self.model).__name__} has no exact probabilities. Use .sample, or put "
-                "the same parameters into an exact model."
+                f"{type(self.model).__name__} has no table of exact probabilities. Use .sample, or "
+                "put the same parameters into an exact model."
             )
         return self.model.table(self.params)
 

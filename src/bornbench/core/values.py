@@ -37,6 +37,10 @@ def floats(values: ArrayLike) -> Floats:
     return sealed_copy(values, np.float64)
 
 
+def singles(values: ArrayLike) -> NDArray[np.float32]:
+    return sealed_copy(values, np.float32)
+
+
 def ints(values: ArrayLike) -> Ints:
     return sealed_copy(values, np.int64)
 

@@ -24,7 +24,24 @@ class TrainingRows(Samples):
         return pd.DataFrame(self._values, columns=list(self.code.columns), copy=True)
 
     def take(self, places: Ints) -> "TrainingRows":
-        return TrainingRows(self.bits_at(places), code=self.code, values=self._values[places])
+        return type(self)(self.bits_at(places), code=self.code, values=self._values[places])
+
+
+@attrs.frozen(eq=False, repr=False)
+class History(TrainingRows):
+    """Rows whose order is that of time, so that only the latest can be set aside."""
+
+
+def history(returns: pd.DataFrame, code: Code) -> History:
+    return History(code.encode(returns).bits, code=code, values=returns.to_numpy())
+
+
+def require_history(data: Distribution | None) -> History:
+    if not isinstance(data, History):
+        raise UnsupportedError(
+            "A forecaster needs days in their order. Use fit_forecaster, or tasks.forecast."
+        )
+    return data
 
 
 def training_rows(returns: Tabular, code: Code) -> TrainingRows:

@@ -3,10 +3,12 @@
 import functools
 
 import attrs
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bornbench.core.errors import InputError
-from bornbench.data.frames import as_frame, as_levels
+from bornbench.data.frames import Tabular, as_frame, as_levels, real_returns
 from bornbench.data.notes import FileAccount, early_ends, listed, remarks
 from bornbench.data.periods import on_one_period
 from bornbench.data.quotes import format_date
@@ -39,6 +41,11 @@ class Market:
     @property
     def kinds(self) -> tuple[str, ...]:
         return (self.kind,) * self._all_rows.shape[1] if isinstance(self.kind, str) else self.kind
+
+    @property
+    def logarithmic(self) -> NDArray[np.bool_]:
+        """For each series, whether its `returns` are log-returns."""
+        return np.isin(self.kinds, ("prices", "log-returns"))
 
     @functools.cached_property
     def _aligned(self) -> pd.DataFrame:
@@ -133,3 +140,10 @@ class Market:
         if len(self.complete) < 2:
             return Returns(self.complete[:0], pd.DataFrame(columns=["date", "across"]))
         return self._returns("drop" if self.jumps == "drop" else "keep")
+
+
+def as_market(data: Market | Tabular) -> Market:
+    """What was read, or else log-returns."""
+    if isinstance(data, Market):
+        return data
+    return Market(real_returns(data), "log-returns", jumps="keep")

@@ -155,8 +155,14 @@ def held_out_rows(rows: int, share: float, by: str, seed: int) -> NDArray[np.boo
 
 def in_date_order(frame: pd.DataFrame) -> pd.DataFrame:
     """Rows that are labelled by dates are sorted; others keep their order."""
+    dates = dates_of(frame)
+    return frame if dates is None else frame.iloc[dates.to_numpy().argsort(kind="stable")]
+
+
+def dates_of(frame: pd.DataFrame) -> pd.DatetimeIndex | None:
+    """The moments that label the rows, in UTC where they have a zone."""
     labels, options = frame_table(frame.iloc[:, :0], "The returns"), Options()
     for column in sort_columns(labels, options).dates:
         local, offset, _ = labels.dates(column, None, options)
-        return frame.iloc[(local - offset).argsort(kind="stable")]
-    return frame
+        return pd.DatetimeIndex(local - offset)
+    return None

@@ -61,7 +61,7 @@ def trained_circuit(source: object, params: ArrayLike | None = None) -> tuple[Ci
     if not isinstance(circuit, Circuit):
         raise UnsupportedError(
             f"{type(model).__name__} has no circuit. Give a trained Born machine, or a Circuit "
-            "and its parameters."
+            "and its parameters. A MatrixProduct needs as_circuit first."
         )
     if params is None and circuit.n_params:
         raise InputError(f"Give the circuit's {circuit.n_params} parameters, or a trained model.")

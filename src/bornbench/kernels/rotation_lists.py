@@ -17,6 +17,8 @@ from bornbench.kernels.simd import total
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+NO_POOL, NO_OFFERS = np.empty((0, 2), np.int64), np.empty((0, 0))
+
 
 @borrowing
 def _apply(x: int, z: int, cos: float, sin: float, vector: Floats) -> None:

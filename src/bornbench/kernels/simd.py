@@ -131,3 +131,15 @@ def total(_: Any, vector: Any) -> Any:
         return builder.extract_element(fold(builder, args[0], 1), _INDEX(0))
 
     return vector.dtype(vector), emit
+
+
+@primitive
+def root(_: Any, vector: Any) -> Any:
+    """The square root of each number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.sqrt.v{vector.width}f{vector.dtype.bitwidth}"
+        kind = ir.FunctionType(args[0].type, [args[0].type])
+        return builder.call(builder.module.declare_intrinsic(name, fnty=kind), args)
+
+    return vector(vector), emit

@@ -11,7 +11,7 @@ from bornbench.core.errors import InputError, check, require_positive
 from bornbench.core.fingerprint import added_field
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Compare, Comparison
-from bornbench.core.values import Floats, floats
+from bornbench.core.values import Floats, Ints, floats
 from bornbench.losses.geometry import geometry
 from bornbench.losses.pairwise import PairFunction, Pairwise, require_function
 
@@ -55,7 +55,13 @@ class Mmd:
 
         def alike(law: Distribution) -> Floats | float:
             """The kernel between each row and itself."""
-            return pairs.between(law, law).diagonal() if pairs else 1.0
+            if not pairs:
+                return 1.0
+            atoms, places = _distinct(law)
+            matrix = pairs.between(atoms, atoms)
+            if (2 * matrix > np.add.outer(*[matrix.diagonal()] * 2) + 1e-9 * np.ptp(matrix)).any():
+                raise InputError("A kernel is largest between equal strings; this is a distance.")
+            return matrix.diagonal()[places]
 
         on_table: list[Floats] = []
 
@@ -93,7 +99,13 @@ def _embedding(rates: tuple[float, ...], law: Distribution, at: Distribution) ->
 
 
 def _own_embedding(pairs: Pairwise, law: Distribution, at: Distribution) -> Floats:
-    return pairs.between(at, law) @ law.weights
+    atoms, places = _distinct(at)
+    source = _distinct(law)[0]
+    return (pairs.between(atoms, source) @ source.weights)[places]
+
+
+def _distinct(law: Distribution) -> tuple[Distribution, Ints | slice]:
+    return (law, slice(None)) if isinstance(law, Table) else (law.support, law.merged.inverse)
 
 
 def _own_term(law: Distribution, embedded: Floats, alike: Floats | float) -> float:

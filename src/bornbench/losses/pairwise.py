@@ -49,8 +49,9 @@ class Pairwise:
             )
         matrix = floats(self._function(rows.bits.astype(float), columns.bits.astype(float)))
         if matrix.shape != shape or not np.isfinite(matrix).all():
+            got = "NaN or infinity" if matrix.shape == shape else matrix.shape
             raise InputError(
-                f"A kernel or cost must give a finite matrix of shape {shape}; got {matrix.shape}."
+                f"A kernel or cost must give a finite matrix of shape {shape}; got {got}."
             )
         if rows is columns and not np.allclose(matrix, matrix.T):
             raise InputError("A kernel or cost must be symmetric in its two strings.")

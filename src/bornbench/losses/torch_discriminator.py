@@ -50,7 +50,12 @@ def _logits(module: Any, weights: Any, bits: Bits) -> Any:
     with torch.random.fork_rng(devices=[]):  # Dropout must not depend on what ran before.
         torch.manual_seed(int(weights.detach().abs().sum() * 1e6))
         rows = torch.tensor(bits, dtype=next(iter(named.values())).dtype)
-        logits = torch.func.functional_call(module, own, rows)
+        try:
+            logits = torch.func.functional_call(module, own, rows)
+        except RuntimeError as error:
+            raise InputError(
+                f"The discriminator fails on rows of {bits.shape[1]} bits: {error}"
+            ) from error
     if logits.numel() != len(bits):
         raise InputError(f"The discriminator must give one logit a row; got {tuple(logits.shape)}.")
     return logits.reshape(-1).double()

@@ -4,7 +4,7 @@ import functools
 import math
 import numbers
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import attrs
 import numpy as np
@@ -30,6 +30,11 @@ PERIODS = 20
 FROM_DRAWS = "_from_draws"
 ENUMERATED_BITS = 24
 _STRINGS_A_PART = 2**16
+
+
+class _Adapted(Protocol):
+    @property
+    def source(self) -> object: ...
 
 
 def _default_draws(instance: "Instance") -> int:
@@ -78,6 +83,12 @@ class Judged:
     def sample(self, n: int, *, seed: int) -> Samples | pd.DataFrame:
         """Rows of the task's kind: a DataFrame on a task of returns, and otherwise `Samples`."""
         return self._of_the_task(self.trained.generator.sample(n, seed=seed), seed)
+
+    @property
+    def source(self) -> Any:
+        """The model as its contender gave it."""
+        generator = self.trained.generator
+        return generator.source if supports(generator, _Adapted) else generator
 
     @property
     def bits(self) -> Samples:

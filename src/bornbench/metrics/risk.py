@@ -1,6 +1,7 @@
 """What a risk manager reads in a table of returns."""
 
-from typing import TypeAlias, overload
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
@@ -77,17 +78,29 @@ def shared_worst(losses: Floats, level: float) -> Floats:
 
 
 def portfolio_returns(returns: pd.DataFrame, weights: Weights) -> Floats:
+    return np.asarray(returns.to_numpy() @ weight_vector(list(returns.columns), weights))
+
+
+def weight_vector(series: Sequence[Hashable], weights: "Weights | None") -> Floats:
+    """Without weights, 1 in equal parts."""
     if isinstance(weights, dict | pd.Series):
-        named = dict(weights)
-        if unknown := [name for name in named if name not in returns.columns]:
-            raise InputError(f"{unknown[0]} has a weight, but the series are {list(returns)}.")
-        weights = [named.get(name, 0) for name in returns.columns]
-    vector = floats(weights)
-    if vector.shape != returns.columns.shape or not np.isfinite(vector).all():
+        named: dict[Any, Any] = dict(weights)
+        if unknown := [name for name in named if name not in series]:
+            raise InputError(f"{unknown[0]} has a weight, but the series are {list(series)}.")
+        weights = [named.get(name, 0) for name in series]
+    vector = floats([1 / len(series)] * len(series) if weights is None else weights)
+    if vector.shape != (len(series),) or not np.isfinite(vector).all():
         raise InputError(
-            f"Give one finite weight for each of the {returns.shape[1]} series; got {weights!r}."
+            f"Give one finite weight for each of the {len(series)} series; got {weights!r}."
         )
-    return np.asarray(returns.to_numpy() @ vector)
+    return vector
+
+
+def money_losses(returns: Floats, held: Floats, logarithmic: ArrayLike = True) -> Floats:
+    """What is lost on the amounts `held`. A series that is not `logarithmic` counts as it is."""
+    simple = np.expm1(returns)
+    gains = simple if np.all(logarithmic) else np.where(logarithmic, simple, returns)
+    return np.asarray(gains @ -held)
 
 
 def require_confidence(level: float) -> None:

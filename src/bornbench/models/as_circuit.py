@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bornbench.core.ansatzes import MAX_ROTATIONS
 from bornbench.core.capabilities import supports
 from bornbench.core.circuits import Circuit, Gate, Rotation, cz
 from bornbench.core.errors import InputError, TooLargeError, UnsupportedError
@@ -23,8 +24,6 @@ from bornbench.models.measurement.engines import Engine
 from bornbench.models.state_vector.engine import StateVector
 
 __all__ = ["as_circuit"]
-
-_MAX_ROTATIONS = 1_000_000
 
 
 class _Chosen(NamedTuple):
@@ -52,10 +51,11 @@ def as_circuit(fitted: Fitted) -> Fitted:
         raise UnsupportedError(f"{type(model).__name__} is no MatrixProduct, and has no circuit.")
     n, ones = model.n_bits, model.ones
     bond = int(model.bonds.max()) * (1 if ones is None else 1 + min(ones, n - ones))
-    if min(bond, 1 << min(n // 2, 30)) > 2 ** (MAX_WINDOW - 1) or 2 * n * bond**2 > _MAX_ROTATIONS:
+    if min(bond, 1 << min(n // 2, 30)) > 2 ** (MAX_WINDOW - 1) or 2 * n * bond**2 > MAX_ROTATIONS:
         raise TooLargeError(
-            f"This state of {n:,} bits has a bond of up to {bond}, counting its ones. A circuit "
-            f"takes {2 ** (MAX_WINDOW - 1)}, and {_MAX_ROTATIONS:,} rotations."
+            f"The state of {n:,} bits has a bond up to {bond}{', counting its ones' * bool(ones)}"
+            f", and needs about {2 * n * bond**2:,} rotations. The limits are a bond of "
+            f"{2 ** (MAX_WINDOW - 1)} and {MAX_ROTATIONS:,} rotations."
         )
     steps, signs = list[list[_Chosen]](), np.ones(1)
     for qubit, tensor in reversed(list(enumerate(model.build(fitted.params)[0].isometries()))):

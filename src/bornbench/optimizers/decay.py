@@ -51,4 +51,8 @@ def require_rate(name: str, value: object) -> None:
 
 
 def rate_after(rate: Rate, done: int) -> float:
-    return rate(done) if callable(rate) else rate
+    if not callable(rate):
+        return rate
+    if (now := rate(done)) != 0:
+        require_positive(f"The rate after {done} steps", now)
+    return now

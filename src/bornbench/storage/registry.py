@@ -23,6 +23,17 @@ UNLISTED = {
     "FileAccount": "bornbench.data.notes:FileAccount",
     "Recurrent": "bornbench.models.neural.recurrent:Recurrent",
     "Decoder": "bornbench.models.neural.decoder:Decoder",
+    "BinChain": "bornbench.models.volatility.bin_chain:BinChain",
+    "BinCode": "bornbench.models.volatility.bin_chain:BinCode",
+    "BornResiduals": "bornbench.models.volatility.born_residuals:BornResiduals",
+    "Dcc": "bornbench.models.volatility.correlation:Dcc",
+    "ForecastMixing": "bornbench.models.volatility.forecaster:ForecastMixing",
+    "Garch": "bornbench.models.volatility.garch:Garch",
+    "Margins": "bornbench.models.volatility.margins:Margins",
+    "Relations": "bornbench.models.volatility.relations:Relations",
+    "ScaleResiduals": "bornbench.models.volatility.scale_residuals:ScaleResiduals",
+    "DynamicCopula": "bornbench.models.volatility.shocks:DynamicCopula",
+    "Resampled": "bornbench.models.volatility.shocks:Resampled",
 }
 # Append to a type's list when its fields change. Never edit or remove an entry.
 _MIGRATIONS: dict[str, tuple[Migration, ...]] = {

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bornbench.core.distributions import Distribution, Samples
+from bornbench.core.distributions import Distribution, Samples, observations
 from bornbench.core.fitted import Fitted
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Optimizer
 from bornbench.core.values import Floats
+from bornbench.data.encoded import History
 from bornbench.data.returns import held_out_rows
 from bornbench.training.fit import fit
 from bornbench.training.objectives import Objective
@@ -18,6 +19,7 @@ from bornbench.training.run import Run
 
 _VALIDATION_SHARE = 0.2
 _FEWEST_ROWS, _MOST_ROWS = 4, 5000
+_MOST_BITS = 1e8  # Up to here, rows with counts are written out.
 _GAIN = 1e-5  # Nats a row that count as progress.
 
 
@@ -31,10 +33,15 @@ class Schedule(NamedTuple):
 
 def set_aside(data: Distribution, key: Key) -> tuple[Distribution, Samples | None]:
     """Rows to train on, and a fifth to validate on. A table or very few rows cannot be split."""
+    if isinstance(data, Samples) and not data.equally_weighted:
+        counts = data.weights * observations(data)
+        if counts.sum() * data.n_bits < _MOST_BITS and np.allclose(counts, counts.round()):
+            data = Samples(data.bits.repeat(counts.round().astype(int), axis=0))
     if isinstance(data, Samples) and data.equally_weighted:
         count = min(round(_VALIDATION_SHARE * len(data)), _MOST_ROWS)
         if count >= _FEWEST_ROWS:
-            held = held_out_rows(len(data), count / len(data), "random", key)
+            by = "date" if isinstance(data, History) else "random"
+            held = held_out_rows(len(data), count / len(data), by, key)
             return data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
     return data, None
 

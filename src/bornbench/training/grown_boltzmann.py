@@ -8,7 +8,7 @@ import itertools
 
 import numpy as np
 
-from bornbench.core.distributions import Distribution, Samples, Table
+from bornbench.core.distributions import Distribution, Table, observations
 from bornbench.core.values import Floats, Ints
 from bornbench.kernels.kronecker import apply_kronecker
 from bornbench.models.boltzmann.machine import Boltzmann
@@ -21,7 +21,7 @@ __all__ = ["grow_boltzmann"]
 
 _MOST_SPINS = 3
 _TRIED = 4
-_ROWS_IN_A_TABLE = 1e7
+_MOST_ROWS = 1e7  # A weaker prior would let weights grow without end.
 _CONVERGED = 1e-10
 
 
@@ -38,9 +38,7 @@ def grow_boltzmann(data: Distribution, parameters: int, *, smoothing: float = 2)
     sizes = range(1, _MOST_SPINS + 1)
     pool = [spins for size in sizes for spins in itertools.combinations(range(n), size)]
     masks = np.array([sum(1 << n - 1 - k for k in spins) for spins in pool])
-    grower = _Grower(
-        masks, target, 1 / (len(data) if isinstance(data, Samples) else _ROWS_IN_A_TABLE)
-    )
+    grower = _Grower(masks, target, 1 / min(observations(data), _MOST_ROWS))
     grown, losses = grow(
         grower.refit(np.arange(n), np.zeros(n)), parameters, grower.add, grower.drop
     )

@@ -18,11 +18,12 @@ from bornbench.core.keys import branch, root_key
 from bornbench.core.protocols import Carry, Loss, LossFunction, Optimizer
 from bornbench.core.values import Floats, Ints
 from bornbench.kernels.amplitude_lanes import WIDTH
-from bornbench.kernels.rotation_lists import run_turns, tangents, undo_turns
+from bornbench.kernels.rotation_lists import NO_OFFERS, NO_POOL, run_turns, tangents, undo_turns
 from bornbench.losses.function import as_loss
 from bornbench.models.state_vector.engine import StateVector
 from bornbench.models.state_vector.pauli_frame import pauli_rotations
 from bornbench.optimizers.adam import Adam
+from bornbench.optimizers.decay import Decay
 from bornbench.optimizers.lbfgs import Lbfgs
 from bornbench.training.growth import Grown, as_run, grow, require_growable, smoothed
 from bornbench.training.objectives import Divergence, Likelihood
@@ -37,7 +38,6 @@ _TRIAL, _REFIT = 4, 10  # Iterations.
 _RIDGE = 1e-3
 _FLOOR = 1e-5  # Of the uniform probability. Without it no amplitude could change its sign.
 _FLAT = 1e-7
-_NO_POOL, _NO_OFFERS = np.empty((0, 2), np.int64), np.empty((0, 0))
 
 
 def grow_circuit(
@@ -112,7 +112,7 @@ class _Grower:
         self._size = max(len(self._target), WIDTH)
 
     def evaluate(
-        self, terms: Ints, halves: Floats, offers: Floats = _NO_OFFERS
+        self, terms: Ints, halves: Floats, offers: Floats = NO_OFFERS
     ) -> tuple[float, Floats]:
         masks, state = self._masks[terms], np.zeros(self._size)
         state[0] = 1
@@ -132,7 +132,7 @@ class _Grower:
             if len(p) < WIDTH
             else state * self._witness
         )
-        pool = self._masks if offers.size else _NO_POOL
+        pool = self._masks if offers.size else NO_POOL
         return value, undo_turns(masks, halves, state, adjoint, pool, offers)
 
     def add(self, grown: Grown) -> Grown | None:
@@ -142,6 +142,7 @@ class _Grower:
         ranked = np.argsort(-np.abs(offers), axis=None, kind="stable")[: self._ranked]
         if abs(offers.flat[ranked[0]]) < _FLAT:
             return None
+        ranked = ranked[offers.flat[ranked] != 0]  # The others repeat a later place.
         places, new = np.divmod(ranked, len(self._masks))
         old, offered = np.split(self._tangents(grown, places, new), [count])
         fisher, cross = _fisher(old), old @ offered.T
@@ -185,15 +186,18 @@ class _Grower:
         return rows
 
     def _refit(self, start: Grown, fisher: Floats, iterations: int) -> Grown:
-        root = np.linalg.inv(np.linalg.cholesky(fisher))
+        # Whitening would magnify the noise of a random loss along the flat directions.
+        root = np.linalg.inv(np.linalg.cholesky(fisher)) if self.exact else np.eye(len(fisher))
 
         def evaluate(move: Floats) -> tuple[float, Floats]:
             value, slopes = self.evaluate(start.terms, start.params + move @ root)
             return value, root @ slopes
 
-        optimizer: Optimizer = Lbfgs(iterations, tolerance=1e-7) if self.exact else Adam(0.02)
+        optimizer: Optimizer = (
+            Lbfgs(iterations, tolerance=1e-7) if self.exact else Adam(Decay(0.06, 2 * iterations))
+        )
         state = optimizer.init(np.zeros(len(root)), 0)
-        for _ in range(1 if self.exact else iterations):
+        for _ in range(1 if self.exact else 2 * iterations):
             state, point = optimizer.step(state, evaluate, 0)  # type: ignore[arg-type]
         return Grown(start.terms, start.params + point.params @ root, point.loss)
 

@@ -1,12 +1,13 @@
 """Growing a model one term at a time, whatever its terms are."""
 
+import numbers
 from collections.abc import Callable
 from typing import NamedTuple
 
 import attrs
 import numpy as np
 
-from bornbench.core.distributions import Distribution, Samples, require_distribution
+from bornbench.core.distributions import Distribution, observations, require_distribution
 from bornbench.core.errors import InputError, TooLargeError, format_bytes, require_count
 from bornbench.core.protocols import Optimizer
 from bornbench.core.values import Floats, Ints
@@ -47,10 +48,10 @@ def require_growable(data: Distribution, parameters: int) -> None:
 
 def smoothed(data: Distribution, rows: float) -> Floats:
     """The data's table, as if so many more rows were spread evenly over all strings."""
-    if not 0 <= rows < np.inf:
+    if not (isinstance(rows, numbers.Real) and 0 <= float(rows) < np.inf):
         raise InputError(f"smoothing must be a number of rows, not {rows!r}.")
     weights = data.table().weights
-    share = rows / (len(data) + rows) if isinstance(data, Samples) else 0.0
+    share = rows / (observations(data) + rows)
     return (1 - share) * weights + share / len(weights)
 
 
@@ -75,9 +76,10 @@ def grow(
 
     with serial_blas():
         best = added(first, parameters, losses := [first.loss])
+        grown = max(2, parameters - len(first.terms))
         for change in _EXCHANGES if drop and len(best.terms) == parameters else ():
             trial = dropped(best, max(parameters + min(change, 0), len(first.terms)))
-            trial = dropped(added(trial, parameters + max(change, 0), []), parameters)
+            trial = dropped(added(trial, parameters + min(max(change, 0), grown), []), parameters)
             if trial.loss < best.loss - _GAIN * abs(best.loss):
                 best = trial
                 losses.append(best.loss)
@@ -85,5 +87,5 @@ def grow(
 
 
 def as_run(objective: Objective, optimizer: Optimizer, params: Floats, losses: list[float]) -> Run:
-    """A run whose steps are those of the growth, and which `fit` can continue."""
+    """A run whose steps are those of the growth, and which `fit` continues on its own objective."""
     return attrs.evolve(fit(objective, optimizer, 0, start=params), losses=losses)

@@ -1,3 +1,4 @@
+from .forecasts import forecast as forecast
 from .laws import gaussian_mixture as gaussian_mixture
 from .laws import law as law
 from .patterns import bars_and_stripes as bars_and_stripes

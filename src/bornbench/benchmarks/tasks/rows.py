@@ -36,7 +36,7 @@ def bits(rows: Samples | ArrayLike, held_out: Samples | ArrayLike | float | None
         share = 0.25 if held_out is None else float(held_out)
         split = functools.partial(_random_bits, data, share)
     else:
-        split = functools.partial(_given, _judged_on(data, _bit_rows("held_out", held_out)))
+        split = functools.partial(given, judged_on(data, _bit_rows("held_out", held_out)))
     first = split(0)
     return Task(
         f"{len(data):,} rows of {data.n_bits} bits",
@@ -93,7 +93,7 @@ def _bit_rows(name: str, rows: Any) -> Samples:
     return Samples(rows.bits if isinstance(rows, Samples) else rows)
 
 
-def _judged_on(training: Samples, held_out: Samples) -> Instance:
+def judged_on(training: Samples, held_out: Samples) -> Instance:
     if len(held_out) < FEWEST_HELD_OUT:
         raise InputError(
             f"Too few rows: {len(training) + len(held_out)} leave {len(held_out)} to judge on, "
@@ -102,18 +102,18 @@ def _judged_on(training: Samples, held_out: Samples) -> Instance:
     return Instance(training, held_out, draws=min(len(held_out), _MOST_DRAWS))
 
 
-def _given(instance: Instance, seed: int) -> Instance:
+def given(instance: Instance, seed: int) -> Instance:
     return instance
 
 
 def _random_bits(data: Samples, share: float, seed: int) -> Instance:
     held = held_out_rows(len(data), share, "random", seed)
-    return _judged_on(data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held)))
+    return judged_on(data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held)))
 
 
 def _days(days: pd.DataFrame, bits: int, by: str, share: float, seed: int, code: str) -> Instance:
     training, later = split_days(days, share, by, seed)
     fitted = fit_code(training, bits, *CODES[code])
-    return _judged_on(
+    return judged_on(
         training_rows(training, fitted), training_rows(later[-len(training) :], fitted)
     )

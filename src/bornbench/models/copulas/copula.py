@@ -15,6 +15,7 @@ from bornbench.data.codes import Code
 __all__ = ["Copula"]
 
 _DEGREES = (2.0, 100.0)  # The range that is searched.
+_SPIKE = 0.1  # The share of a series' days from which one repeated return is a spike.
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -46,6 +47,16 @@ class Copula(Value):
 def rank_levels(returns: pd.DataFrame) -> Floats:
     """Each return's place in its series, between 0 and 1. Ties share their mean rank."""
     return np.asarray((returns.rank() - 0.5) / len(returns), np.float64)
+
+
+def spread_levels(returns: pd.DataFrame, seed: int) -> Floats:
+    """Rank levels, with the days of a spike, such as stale prices, spread over its width.
+
+    Inside a spike a component would be an exact function of the others, which misleads the circuit.
+    """
+    widths = (returns.rank(method="max") - returns.rank(method="min")).to_numpy() / len(returns)
+    offsets = generator(branch(root_key(seed), "spikes")).uniform(-0.5, 0.5, returns.shape)
+    return np.asarray(rank_levels(returns) + offsets * widths * (widths > _SPIKE))
 
 
 def matrix_power(symmetric: Floats, power: float) -> Floats:

@@ -1,4 +1,4 @@
-"""The classical steps around the default generator's circuit."""
+"""The classical steps around the circuit of `born-deep`."""
 
 import attrs
 import numpy as np

@@ -9,15 +9,17 @@ import functools
 import attrs
 import numpy as np
 
-from bornbench.core.ansatzes import cardinality_ansatz, cardinality_choices
+from bornbench.core.ansatzes import cardinality_ansatz, cardinality_choices, require_order
 from bornbench.core.circuits import Circuit
 from bornbench.core.distributions import Samples
-from bornbench.core.errors import InputError, check, require_count
+from bornbench.core.errors import check, require_count
 from bornbench.core.fitted import checked_params
 from bornbench.core.graphs import whole_numbers
 from bornbench.core.keys import Key, generator
+from bornbench.core.protocols import Carry
 from bornbench.core.values import Floats, Ints, Value, floats, ints, seal
 from bornbench.models.matrix_product.dense import DenseState
+from bornbench.models.matrix_product.matrix_product import require_ones
 from bornbench.models.matrix_product.tensor_model import Built, TensorModel
 
 __all__ = ["CountChain"]
@@ -32,8 +34,7 @@ class CountChain(Value, TensorModel):
     shots: int = attrs.field(default=250, validator=check(require_count, 2))
 
     def __attrs_post_init__(self) -> None:
-        if sorted(self.order) != list(range(self.n_bits)):
-            raise InputError(f"order must list each of the {self.n_bits} qubits once.")
+        require_order(self.order, self.n_bits)
         _ = self._choices
 
     @property
@@ -49,19 +50,25 @@ class CountChain(Value, TensorModel):
         return cardinality_ansatz(self.n_bits, self.ones, self.order)
 
     def init(self, key: Key) -> Floats:
-        return self.likeliest(None) + generator(key).normal(0, 0.1, self.n_params)
-
-    def likeliest(self, rows: Samples | None, prior: float = 1.0) -> Floats:
-        """The best angles, if each chance also has the weight `prior` from the uniform law."""
         site, left = self._choices.T
-        counts = prior * np.array([1 - left / (self.n_bits - site), left / (self.n_bits - site)])
-        if rows is not None:
-            bits = rows.bits[:, self.order].astype(np.int64)
-            places = bits, np.arange(self.n_bits), self.ones - bits.cumsum(axis=1) + bits
-            seen = np.zeros((2, self.n_bits, self.ones + 1))
-            np.add.at(seen, places, rows.weights[:, None])
-            counts += seen[:, site, left]
-        return np.asarray(np.arctan2(*np.sqrt(counts)))
+        return floats(generator(key).normal(np.arccos(np.sqrt(left / (self.n_bits - site))), 0.1))
+
+    def likeliest(self, rows: Samples, prior: float = 1.0) -> Floats:
+        """The best angles, if each chance also has the weight `prior` from the uniform law."""
+        require_ones(rows, self.ones)
+        bits, (site, left) = rows.bits[:, self.order].T.astype(np.int64), self._choices.T
+        lefts = (self.ones - bits.cumsum(axis=0) + bits).clip(0)
+        each = [
+            tallies(column, before, rows.weights, self.ones, self.n_bits - k, prior)[1]
+            for k, (column, before) in enumerate(zip(bits, lefts, strict=True))
+        ]
+        return np.asarray(np.arctan2(*np.sqrt(np.array(each)[site, left].T)))
+
+    def likelihood(
+        self, params: Floats, data: Samples, carry: Carry, key: Key
+    ) -> tuple[float, Floats, Carry]:
+        require_ones(data, self.ones)
+        return super().likelihood(params, data, carry, key)
 
     def build(self, params: Floats) -> Built:
         angles, (bonds, forced, places) = checked_params(params, self.n_params), self._layout
@@ -95,3 +102,12 @@ class CountChain(Value, TensorModel):
         forced, full = np.zeros(starts[-1]), cuts[n - self.ones : -1]
         forced[place(cuts[self.ones : -1], 0, 0)] = forced[place(full, n - full, 1)] = 1
         return ints(bonds), forced, ints([place(site, left, bit) for bit in (0, 1)])
+
+
+def tallies(
+    bits: Ints, left: Ints, weights: Floats, ones: int, sites: int, prior: float
+) -> tuple[Floats, Floats]:
+    """By the ones left for so many `sites` and by the next bit: the weight, and with the prior."""
+    seen = np.asarray(np.bincount(2 * left + bits, weights, 2 * ones + 2), float).reshape(-1, 2)
+    uniform = np.minimum(np.arange(ones + 1) / sites, 1)[:, None] * [-1, 1] + [1, 0]
+    return seen, seen + prior * uniform

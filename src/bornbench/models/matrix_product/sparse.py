@@ -150,7 +150,7 @@ def _wire(circuit: Circuit) -> Wiring:
         else:
             raise UnsupportedError(
                 f"Contraction takes only Ry and CZ gates, not {gate!r}. "
-                "Use StateVector, for up to 28 qubits."
+                "Use StateVector, for up to 28 qubits, or CountChain for a cardinality_ansatz."
             )
     first: list[int] = np.cumsum([0, *counts]).tolist()
     partners, neighbours = [0] * first[-1], [0] * circuit.n_qubits

@@ -10,7 +10,7 @@ import numpy as np
 from bornbench.core.errors import TooLargeError, UnsupportedError, check, require_count
 from bornbench.core.values import Floats, Ints, floats
 from bornbench.kernels.amplitude_lanes import WIDTH
-from bornbench.kernels.rotation_lists import run_turns, undo_turns
+from bornbench.kernels.rotation_lists import NO_OFFERS, NO_POOL, run_turns, undo_turns
 from bornbench.models.circuit_model import CircuitModel
 from bornbench.models.matrix_product.dense import DenseState
 from bornbench.models.matrix_product.tensor_model import Built, TensorModel
@@ -19,7 +19,6 @@ from bornbench.models.state_vector.pauli_frame import pauli_rotations
 __all__ = ["Staircase"]
 
 MAX_WINDOW = 7
-_NO_POOL, _NO_OFFERS = np.empty((0, 2), np.int64), np.empty((0, 0))
 
 
 class _Steps(NamedTuple):
@@ -62,7 +61,7 @@ class Staircase(CircuitModel, TensorModel):
             for view, slopes in zip(self._tensors(adjoints), state.split(gradient), strict=True):
                 view[:] = slopes / 2
             found = [
-                undo_turns(masks[part], halves[part], end, adjoint, _NO_POOL, _NO_OFFERS)
+                undo_turns(masks[part], halves[part], end, adjoint, NO_POOL, NO_OFFERS)
                 for part, end, adjoint in zip(parts, ends, adjoints, strict=True)
             ]
             return floats(np.bincount(param, np.concatenate(found) * scale, len(params) + 1)[:-1])

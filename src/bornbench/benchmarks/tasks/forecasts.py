@@ -1,0 +1,33 @@
+"""The task of forecasting each day from the days before it."""
+
+import functools
+
+from bornbench.benchmarks.task import Task
+from bornbench.benchmarks.tasks.rows import given, judged_on
+from bornbench.data.codes import fit_code
+from bornbench.data.encoded import history
+from bornbench.data.frames import Tabular, real_returns
+from bornbench.data.returns import split
+from bornbench.metrics.forecasts import log_density, of_draws
+from bornbench.metrics.risk import Weights, require_confidence, weight_vector
+
+
+def forecast(
+    returns: Tabular, held_out: float = 0.3, weights: "Weights | None" = None, level: float = 0.99
+) -> Task:
+    """Log-returns, of which the latest share is held out. Models see those days one at a time.
+
+    Their likelihood decides, or else the energy and variogram scores. `weights` and `level` are
+    those of the FZ0 loss. Here "born" is "born-forecaster".
+    """
+    require_confidence(level)
+    earlier, later = split(real_returns(returns), held_out, by="date")
+    code, series = fit_code(earlier, 1), list(earlier.columns)
+    return Task(
+        f"forecasts of {', '.join(map(str, series))}",
+        functools.partial(given, judged_on(history(earlier, code), history(later, code))),
+        (log_density, *of_draws(weight_vector(series, weights), level)),
+        (("log_likelihood",), ("energy", "variogram")),
+        settings={"series": series, "days": len(earlier), "days held out": len(later)},
+        aliases={"born": "born-forecaster"},
+    )

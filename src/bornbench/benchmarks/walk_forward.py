@@ -1,0 +1,101 @@
+"""The backtest of a forecaster: refit, forecast, and only then look at the day."""
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from bornbench.contenders.forecasters import FEWEST_DAYS, MODELS, fitted_to, require_size
+from bornbench.core.errors import InputError, require_choice, require_count
+from bornbench.core.keys import root_key, seed_for
+from bornbench.core.values import Floats
+from bornbench.data.frames import Tabular
+from bornbench.data.market import Market, as_market
+from bornbench.data.returns import in_date_order
+from bornbench.metrics.breaches import COLUMNS, Backtest, forecast_of
+from bornbench.metrics.forecasts import walked
+from bornbench.metrics.risk import Weights, money_losses, require_confidence, weight_vector
+from bornbench.studies.study import study
+
+__all__ = ["backtest"]
+
+_BEYOND = (40, 100)  # The draws beyond the VaR: for many series, and for few.
+_VALUES_A_DAY = 500_000
+_HIGHEST_LEVEL = 0.9999
+
+
+def backtest(
+    returns: Market | Tabular,
+    model: str = "born",
+    weights: "Weights | None" = None,
+    level: float = 0.99,
+    window: int | None = 1000,
+    refit: int = 21,
+    *,
+    skip: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> Backtest:
+    """Forecast a portfolio's VaR and shortfall for each day from those before, and test them.
+
+    `returns` are log-returns, or what `read_market` gives. The `model` of `fit_forecaster` is
+    fitted every `refit` days to the last `window` days, or with None to all so far. The first
+    `skip` days, by default one window, are not forecast. `weights` are the money held in each
+    series every day, by default 1 in equal parts.
+
+    >>> from bornbench import fx_prices, log_returns
+    >>> returns = log_returns(fx_prices(["EURUSD"]))
+    >>> len(backtest(returns[:300], "historical", window=250, workers=1).days)
+    50
+    """
+    require_choice("model", model, MODELS)
+    require_confidence(level)
+    if level > _HIGHEST_LEVEL:
+        raise InputError(f"level is at most {_HIGHEST_LEVEL} in a backtest; got {level}.")
+    require_count("refit", refit)
+    if window is not None:
+        require_count("window", window, FEWEST_DAYS)
+    require_count("skip", skip := (window or 1000) if skip is None else skip, FEWEST_DAYS)
+    market = as_market(returns)
+    if market.kind == "bits":
+        raise InputError("A backtest needs prices or returns, not bits.")
+    days = in_date_order(market.returns)
+    require_size(days[-(window or 0) :], 0)
+    if len(days) <= skip:
+        raise InputError(
+            f"The first fit takes {skip:,} days, and there are only {len(days):,}. Give more days, "
+            "or a shorter window."
+        )
+    held = weight_vector(list(days.columns), weights)
+    beyond = np.clip(_VALUES_A_DAY / len(held) * (1 - level), *_BEYOND)
+    draws = max(2000, round(beyond / (1 - level)))
+    walk = _Walk(
+        days.to_numpy(), model, held, market.logarithmic, level, window, refit, draws, seed
+    )
+    record = study(walk, {"first": range(skip, len(days), refit)}, workers=workers)
+    return Backtest(record[COLUMNS].set_axis(days.index[skip:]), level, model)
+
+
+@attrs.frozen(eq=False)
+class _Walk:
+    """The days from one refit to the next."""
+
+    days: Floats
+    model: str
+    held: Floats
+    logarithmic: np.ndarray
+    level: float
+    window: int | None
+    refit: int
+    draws: int
+    seed: int
+
+    def __call__(self, first: int) -> pd.DataFrame:
+        known, later = self.days[:first][-(self.window or 0) :], self.days[first:][: self.refit]
+        seed = seed_for(root_key(self.seed), first)
+        forecaster = fitted_to(pd.DataFrame(known), self.model, seed)
+        rows = zip(walked(forecaster, later, self.draws, seed), self._losses(later), strict=True)
+        record = [forecast_of(self._losses(drawn), loss, self.level) for drawn, loss in rows]
+        return pd.DataFrame(record, columns=COLUMNS)
+
+    def _losses(self, returns: Floats) -> Floats:
+        return money_losses(returns, self.held, self.logarithmic)

@@ -1,0 +1,86 @@
+"""The default generator: the forecaster's model without its memory, on the series' own margins."""
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.forecasters import require_size
+from bornbench.contenders.return_generator import ReturnGenerator
+from bornbench.core.distributions import Distribution
+from bornbench.core.keys import branch, root_key
+from bornbench.core.values import Floats, floats
+from bornbench.data.encoded import require_returns
+from bornbench.kernels.blas import serial_blas
+from bornbench.kernels.market_day import Singles, apply_margins
+from bornbench.models.copulas.copula import spread_levels
+from bornbench.models.copulas.marginals import smoothed
+from bornbench.models.volatility.born_residuals import fit_born
+from bornbench.models.volatility.fitting import drawn_scores, fit_copula, recalibrated
+from bornbench.models.volatility.forecaster import Forecaster, ForecastMixing
+from bornbench.models.volatility.garch import Garch
+from bornbench.models.volatility.margins import Margins, Quantiles
+from bornbench.models.volatility.relations import find_relations
+from bornbench.training.trained import Trained
+
+_TAILS = [0.4, 0.3, 0.2, 0.12, 0.06, 0.025, 0.01, 0.003, 0.001, 0.0001]
+_CALIBRATION_VALUES = 8_000_000
+_TAIL_INDEX = 5  # Of the power law past a series' extremes.
+_RAREST = 1e-9
+
+
+@attrs.frozen
+class MemorylessBorn(Contender):
+    """A circuit on the residuals of a Student-t copula, for up to 1,000 series."""
+
+    seeded: ClassVar[bool] = False
+    of_bits: ClassVar[bool] = False
+
+    def check(self, data: Distribution) -> None:
+        require_size(require_returns(data).returns, 2)
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before it can be limited.
+        from scipy.special import ndtr, ndtri
+
+        self.check(data)
+        days, key = require_returns(data).returns, root_key(seed)
+        with serial_blas():
+            relations = find_relations(days.to_numpy())
+            returns = relations.modelled(days.to_numpy())
+            normal = floats(ndtri(spread_levels(pd.DataFrame(returns), seed)))
+            learned = fit_copula(normal, _normal_quantiles(len(returns.T)), fit_born, False)
+            scores = drawn_scores(learned, _CALIBRATION_VALUES, branch(key, "calibration"))
+        copula = recalibrated(learned.copula, scores, _TAILS)
+        pairs = zip(returns.T, ndtr(copula.margins.shocks), strict=True)
+        margins = Margins([_quantiles(series, levels) for series, levels in pairs])
+        copula = attrs.evolve(copula, margins=_with_means(margins, scores, returns.mean(axis=0)))
+        plain = Garch.constant(np.zeros(len(scores)), np.ones(len(scores)))
+        model = Forecaster(days.columns, relations, plain, copula)
+        generator = ReturnGenerator(model.fitted, model.code, ForecastMixing(model))
+        return Trained(generator, generator.n_params)
+
+
+def _normal_quantiles(n: int) -> Quantiles:
+    from scipy.special import ndtri
+
+    return lambda lower, upper: np.tile(np.where(lower < 0.5, ndtri(lower), -ndtri(upper)), (n, 1))
+
+
+def _quantiles(series: Floats, levels: Floats) -> Floats:
+    """Return k of n sits at the level (k + 1/2) / n, and a power law goes on from the extremes."""
+    ordered, n = smoothed(series), len(series)
+    inside, middle = np.interp(levels, (np.arange(n) + 0.5) / n, ordered), np.median(ordered)
+    rarity = 0.5 / n / np.minimum(levels, 1 - levels).clip(_RAREST)
+    return np.asarray(inside + (inside - middle) * (rarity.clip(1) ** (1 / _TAIL_INDEX) - 1))
+
+
+def _with_means(margins: Margins, scores: Singles, means: Floats) -> Margins:
+    """Stretch one side of each series and shrink the other, so that a return of zero stays."""
+    apply_margins(scores, margins.pieces)
+    drawn = scores.mean(axis=1, dtype=float)
+    sizes = np.abs(scores, out=scores).mean(axis=1, dtype=float)
+    stretch = ((means - drawn) / sizes).clip(-0.5, 0.5)[:, None]
+    return Margins(margins.shocks + stretch * np.abs(margins.shocks))

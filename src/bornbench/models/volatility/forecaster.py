@@ -1,0 +1,238 @@
+"""Tomorrow's returns, and those after, given the days so far."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bornbench.core.bits import require_sample_size
+from bornbench.core.distributions import Samples
+from bornbench.core.errors import InputError, TooLargeError, UnsupportedError, require_count
+from bornbench.core.fitted import Fitted
+from bornbench.core.keys import Key, branch, root_key
+from bornbench.core.values import Floats, Value, floats, ints
+from bornbench.data.frames import Name, Tabular, checked_returns, plain_names, require_no_prices
+from bornbench.data.quotes import format_date
+from bornbench.data.returns import dates_of, in_date_order
+from bornbench.kernels import market_day
+from bornbench.kernels.blas import serial_blas
+from bornbench.kernels.market_day import LANES, Singles
+from bornbench.kernels.threads import map_threads, thread_count
+from bornbench.models.volatility.bin_chain import BinChain, BinCode
+from bornbench.models.volatility.born_residuals import BornResiduals
+from bornbench.models.volatility.garch import Garch
+from bornbench.models.volatility.relations import Relations
+from bornbench.models.volatility.shocks import DynamicCopula, Resampled
+from bornbench.models.volatility.stress import components_given
+
+__all__ = ["Forecaster"]
+
+MAX_DAYS = 100_000
+# A seed's paths depend on these sizes, so changing them changes what a stored model gives.
+_VALUES_A_DAY, _VALUES_A_PART, _FEWEST_PATHS = 2**12, 2**24, 128
+_FED_BACK = 6.0  # The largest shock that moves the variance along a path.
+
+
+@attrs.frozen(eq=False, repr=False)
+class Forecaster(Value):
+    """What `fit_forecaster` gives. `last_day` is the latest that it has seen, if days had dates."""
+
+    series: tuple[Name, ...] = attrs.field(converter=plain_names)
+    relations: Relations = attrs.field(repr=False)
+    volatility: Garch = attrs.field(repr=False)
+    shocks: DynamicCopula | Resampled = attrs.field(repr=False)
+    last_day: pd.Timestamp | None = None
+
+    @property
+    def n_params(self) -> int:
+        return self.volatility.n_params + self.shocks.n_params
+
+    def sample(
+        self, n: int, *, seed: int, given: Mapping[Name, float] | None = None
+    ) -> pd.DataFrame:
+        """`n` draws of tomorrow's returns. With `given`, the series that it names have those."""
+        if given is None or not len(given):
+            return self._frame(self.paths(n, 1, seed=seed)[:, 0])
+        require_count("n", n)
+        require_sample_size(n, 64 * len(self.series))
+        copula, (places, values) = self._copula("stress scenarios"), self._checked(given)
+        returns = self.volatility.coefficients[None, :, 0].copy()
+        returns[0, places] = values
+        scores = copula.margins.scores(self.volatility.filtered(returns)[0])[0][0, places]
+        with serial_blas():
+            components = components_given(copula, places, scores, n, root_key(seed))
+        drawn = self._tomorrow(components)
+        drawn[:, self.relations.order[places]] = values
+        self.relations.complete(drawn)
+        return self._frame(drawn)
+
+    def paths(self, n: int, days: int, *, seed: int) -> Floats:
+        """The returns of `n` paths from tomorrow on, by path, day and series."""
+        firsts = self._firsts(n, days)
+        require_sample_size(n * days, 64 * len(self.series), "Take them from stream_paths.")
+        out, key = np.zeros((n, days, len(self.series))), root_key(seed)
+        with serial_blas():
+            map_threads(lambda k: self._simulate(out[k : k + firsts.step], branch(key, k)), firsts)
+        return out
+
+    def stream_paths(self, n: int, days: int, *, seed: int) -> Iterator[Floats]:
+        """The same paths, some at a time, in memory that does not grow with `n`."""
+        firsts, key = self._firsts(n, days), root_key(seed)
+
+        def part(first: int) -> Floats:
+            out = np.zeros((min(firsts.step, n - first), days, len(self.series)))
+            return self._simulate(out, branch(key, first))
+
+        def parts(width: int) -> Iterator[Floats]:
+            for k in range(0, len(firsts), width):
+                with serial_blas():
+                    drawn = map_threads(part, firsts[k : k + width])
+                yield from drawn
+
+        return parts(thread_count())
+
+    def update(self, later: Tabular) -> "Forecaster":
+        """The forecaster that has also seen these following days. Its parameters stay."""
+        frame = self._following(later)
+        dates = dates_of(frame)
+        after = self.advanced(frame.to_numpy())[1]
+        return attrs.evolve(after, last_day=None if dates is None else dates[-1])
+
+    def log_density(self, later: Tabular) -> "pd.Series[float]":
+        """For each following day, the exact log-density of its returns given the days before."""
+        self._copula("a density")
+        frame = self._following(later)
+        return pd.Series(self.advanced(frame.to_numpy())[0], frame.index, name="log_density")
+
+    @property
+    def fitted(self) -> Fitted:
+        """Tomorrow's circuit, which `export_circuit` takes."""
+        copula = self._copula("a circuit")
+        if not isinstance(copula.law, BornResiduals):
+            raise UnsupportedError("The scale regression has no circuit. Use the model born.")
+        return Fitted(BinChain(copula.law, copula.memory), [1.0])
+
+    @property
+    def code(self) -> BinCode:
+        return BinCode(self.series, len(self.relations.order), self._copula("bits").dcc.degrees)
+
+    def decode(self, samples: Samples | ArrayLike, *, seed: int) -> pd.DataFrame:
+        """Tomorrow's returns for rows of bits, such as a device's measurements of the circuit."""
+        return self.mixed(self.code.decode(samples, seed=seed))
+
+    def mixed(self, components: pd.DataFrame) -> pd.DataFrame:
+        """Tomorrow's returns for rows of what `code` decodes."""
+        returns = self._tomorrow(components.to_numpy())
+        self.relations.complete(returns)
+        return self._frame(returns)
+
+    def scenarios(self, n: int, *, seed: int) -> Floats:
+        """`sample` as an array. A model that resamples past days gives each of them once."""
+        if isinstance(self.shocks, DynamicCopula):
+            return self.paths(n, 1, seed=seed)[:, 0]
+        out = np.zeros((len(self.shocks.rows), 1, len(self.series)))
+        self._write(iter([self.shocks.rows.T.astype(np.float32, "C")]), out)
+        self.relations.complete(out)
+        return out[:, 0]
+
+    def advanced(self, returns: Floats) -> tuple[Floats, "Forecaster"]:
+        """`log_density` and `update` at once, for an array that needs no checks."""
+        with serial_blas():
+            shocks, scales, volatility = self.volatility.filtered(self.relations.modelled(returns))
+            logs, law = self.shocks.advanced(shocks)
+        after = attrs.evolve(self, volatility=volatility, shocks=law)
+        return logs - np.log(scales).sum(axis=1), after
+
+    def _firsts(self, n: int, days: int) -> range:
+        require_count("n", n)
+        require_count("days", days)
+        if days > MAX_DAYS:
+            raise TooLargeError(f"A path has at most {MAX_DAYS:,} days, not {days:,}.")
+        width = len(self.series)
+        size = LANES * (max(_FEWEST_PATHS, _VALUES_A_DAY // width) // LANES | 1)  # Odd, for caches.
+        return range(0, n, max(1, min(size, _VALUES_A_PART // (int(days) * width))))
+
+    def _simulate(self, out: Floats, key: Key) -> Floats:
+        self._write(self.shocks.days(LANES * -(-len(out) // LANES), key), out)
+        self.relations.complete(out)
+        return out
+
+    def _write(self, days: Iterator[Singles], out: Floats) -> None:
+        garch = self.volatility
+        fixed = garch.coefficients.astype(np.float32), garch.ceiling.astype(np.float32), _FED_BACK
+        for day, shocks in enumerate(itertools.islice(days, out.shape[1])):
+            if not day:
+                variances = np.repeat(
+                    garch.variance.astype(np.float32)[:, None], shocks.shape[1], 1
+                )
+            market_day.apply_variances(shocks, *fixed, variances)
+            market_day.write_day(shocks, self.relations.order, day, out)
+
+    def _tomorrow(self, components: Floats) -> Floats:
+        """Before the followers get what they follow."""
+        out = np.zeros((len(components), 1, len(self.series)))
+        with serial_blas():
+            shocks = self._copula("bits").shocks(components.T.astype(np.float32, "C", copy=False))
+        self._write(iter([shocks]), out)
+        return out[:, 0]
+
+    def _frame(self, returns: Floats) -> pd.DataFrame:
+        return pd.DataFrame(returns, columns=list(self.series), copy=False)
+
+    def _copula(self, wanted: str) -> DynamicCopula:
+        if isinstance(self.shocks, Resampled):
+            raise UnsupportedError(
+                f"A model that resamples past days cannot give {wanted}. Use the model born."
+            )
+        return self.shocks
+
+    def _following(self, later: Tabular) -> pd.DataFrame:
+        if isinstance(later, pd.Series) and set(later.index) == set(self.series):  # One day.
+            later = later.to_frame().T
+        frame = in_date_order(checked_returns(later, self.series, varied=False))
+        require_no_prices(frame, "", "Take log_returns of them first.")
+        dates, last = dates_of(frame), self.last_day
+        if dates is not None and last is not None and dates[0] <= last:
+            raise InputError(
+                f"The forecaster has seen the days up to {format_date(last)}, and these begin on "
+                f"{format_date(dates[0])}. Give only the days that follow."
+            )
+        return frame
+
+    def _checked(self, given: Mapping[Name, float]) -> tuple[np.ndarray, Floats]:
+        """The places of the given series among those that are modelled, and their returns."""
+        if not isinstance(given, Mapping | pd.Series):
+            raise InputError(f"given maps series to returns, as in {{{self.series[0]!r}: -0.02}}.")
+        named, followers = dict(given), self.relations.followers.tolist()
+        for name in named:
+            if name not in self.series:
+                raise InputError(f"{name} is given, but the series are {list(self.series)}.")
+            if (column := self.series.index(name)) in followers:
+                loadings = self.relations.loadings[followers.index(column)]
+                leaders = [self.series[k] for k in np.flatnonzero(loadings)]
+                raise UnsupportedError(
+                    f"{name} is modelled as following {leaders}. Give those, or put {name} before "
+                    "them in the data."
+                )
+        if (values := floats(list(named.values()))).ndim > 1 or not np.isfinite(values).all():
+            raise InputError(f"Each given return must be one finite number; got {named}.")
+        order = self.relations.order.tolist()
+        return ints([order.index(self.series.index(name)) for name in named]), values
+
+
+@attrs.frozen(eq=False, repr=False)
+class ForecastMixing(Value):
+    """The classical steps after the circuit of a forecaster that has no memory."""
+
+    forecaster: Forecaster
+
+    @property
+    def n_params(self) -> int:
+        """With the circuit's weights, of which its one parameter is the scale."""
+        return self.forecaster.shocks.n_params - 1
+
+    def returns(self, components: pd.DataFrame) -> pd.DataFrame:
+        return self.forecaster.mixed(components)

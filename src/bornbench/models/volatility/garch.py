@@ -1,0 +1,94 @@
+"""Each series' variance, given its own history."""
+
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from bornbench.core.values import Floats, Ints, Value, floats, ints
+from bornbench.kernels.garch import loss_and_gradient, natural, variances
+
+_STALE = 0.05  # The share of days without a move from which those days are skipped.
+_FEWEST_DAYS = 250  # With fewer, the dynamics are the usual ones and not fitted.
+_USUAL = (0, np.log(0.02), 0.98, 0.06, 0.5, 1 / 6, 0)
+_BOX = ((-1, 1), (-12, 1), (0, 0.9995), (0, 1), (0, 1), (0.005, 0.4), (-0.5, 0.5))
+_UNITS = np.array([1, 3, 0.1, 0.3, 3, 1, 1])  # They even out the curvatures.
+_CEILING = 2  # A path's variance stays under so many times the highest of the history.
+
+
+@attrs.frozen(eq=False, repr=False)
+class Garch(Value):
+    """GJR-GARCH(1, 1) for each series, and tomorrow's `variance`.
+
+    `coefficients` has a row a series: the mean, the variance's constant, the weights of a squared
+    rise and of a squared fall, and that of the last variance.
+    """
+
+    coefficients: Floats = attrs.field(converter=floats)
+    stale: Ints = attrs.field(converter=ints)
+    variance: Floats = attrs.field(converter=floats)
+    ceiling: Floats = attrs.field(converter=floats)
+
+    @classmethod
+    def constant(cls, mean: Floats, variance: Floats) -> "Garch":
+        coefficients = np.column_stack([mean, variance, np.zeros((len(mean), 3))])
+        return cls(coefficients, np.zeros(len(mean)), variance, variance)
+
+    @property
+    def n_params(self) -> int:
+        return int(np.count_nonzero(self.coefficients))
+
+    def filtered(self, returns: Floats) -> tuple[Floats, Floats, "Garch"]:
+        """Each following day's shocks and standard deviations, and the model after them."""
+        found = variances(floats(returns), self.coefficients, self.stale, self.variance)
+        scales, ceiling = np.sqrt(found[:-1]), np.maximum(self.ceiling, _CEILING * found.max(0))
+        after = attrs.evolve(self, variance=found[-1], ceiling=ceiling)
+        return (returns - self.coefficients[:, 0]) / scales, scales, after
+
+
+class SkewedT(NamedTuple):
+    """The law of each series' shocks (Hansen, 1994), with mean 0 and variance 1."""
+
+    degrees: Floats
+    skew: Floats
+    a: Floats
+    b: Floats
+
+    def quantiles(self, lower: Floats, upper: Floats) -> Floats:
+        from scipy.special import stdtrit
+
+        degrees, skew, a, b = (each[:, None] for each in self)
+        side = np.where(lower < (1 - skew) / 2, -1, 1)
+        t = stdtrit(degrees, np.where(side < 0, lower, upper) / (1 + side * skew))
+        return floats((-(side + skew) * t * np.sqrt(1 - 2 / degrees) - a) / b)
+
+
+def fit_garch(returns: Floats) -> tuple[Garch, SkewedT]:
+    """By maximum likelihood. The model stands before the first day."""
+    stale = (returns == 0).mean(axis=0) > _STALE
+    fits = np.array(
+        [_fit_one(x[x != 0] if s else x) for x, s in zip(returns.T, stale, strict=True)]
+    )
+    return Garch(fits[:, :5], stale, fits[:, 9], fits[:, 9]), SkewedT(*fits[:, 5:9].T)
+
+
+def _fit_one(returns: Floats) -> Floats:
+    from scipy.optimize import fmin_l_bfgs_b
+
+    unit = np.sqrt(np.square(returns).mean())
+    values, box = returns / unit, np.array(_BOX)
+    if len(values) < _FEWEST_DAYS:
+        kept = [0, 2, 3, 4, 6]
+        box[kept] = np.take(_USUAL, kept)[:, None]
+    early = np.square(values - values.mean())[:75]
+    before = float(np.average(early, weights=0.94 ** np.arange(len(early))))
+
+    def loss(x: Floats) -> tuple[float, Floats]:
+        value, gradient = loss_and_gradient(x * _UNITS, values, before)
+        return value, gradient * _UNITS
+
+    bounds = list(map(tuple, box / _UNITS[:, None]))
+    x = fmin_l_bfgs_b(loss, _USUAL / _UNITS, bounds=bounds, m=20, factr=1e6, pgtol=1e-5)[0]
+    found = natural(x * _UNITS)
+    first = found[1] + (found[2:4].mean() + found[4]) * before
+    return floats(np.append(found, first) * unit ** np.array([1, 2, 0, 0, 0, 0, 0, 0, 0, 2]))

@@ -1,0 +1,148 @@
+"""What DCC-t leaves: a residual for each component, its bin, and what foretells that bin."""
+
+import abc
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bornbench.core.keys import Key
+from bornbench.core.values import Floats, floats
+from bornbench.kernels import market_day
+from bornbench.kernels.market_day import EDGES, FEATURES, TAIL_KNOTS, Codes, Singles
+from bornbench.models.volatility.margins import linear_pieces
+
+# The features whose weights differ for the market: the constant, and what all remember of
+# yesterday's sizes and of the market's sizes and moves.
+_OF_THE_MARKET = [0, FEATURES - 5, FEATURES - 2, FEATURES - 1]
+_RIDGES = np.array([0.3, 3, 30, 100, 300, 1e3, 3e3, 1e4, 1e5, 1e12])
+BLOCKS = 5
+
+
+class Residuals(NamedTuple):
+    """Days or paths by component and then day. Under DCC-t, row j is a t of `degrees` + j."""
+
+    values: Floats
+    codes: Codes
+    features: Singles  # By component, feature and day.
+    degrees: float
+
+
+class ResidualLaw(abc.ABC):
+    __slots__ = ()
+
+    @property
+    @abc.abstractmethod
+    def n_params(self) -> int: ...
+
+    @abc.abstractmethod
+    def log_ratio(self, residuals: Residuals) -> Floats:
+        """For each day, the logarithm of its density over DCC-t's."""
+
+    @abc.abstractmethod
+    def draw(self, memory: Singles, degrees: float, key: Key) -> tuple[Codes, Singles]:
+        """The codes and the residuals of a path for each column of the memory."""
+
+
+def split(components: Floats, degrees: float) -> tuple[Floats, Codes]:
+    """The residuals of each row of components, and their codes. `market_day.join` undoes it."""
+    squares, n = np.square(components.T), components.shape[1]
+    before = degrees + squares.cumsum(axis=0) - squares
+    values = components.T * np.sqrt((degrees + np.arange(n))[:, None] / before.clip(degrees))
+    codes = (values > 0).astype(np.uint8, order="C")
+    for edge in edges(degrees, n).T:
+        codes += 2 * (np.abs(values) >= edge[:, None]).astype(np.uint8)
+    return values, codes
+
+
+@functools.lru_cache(8)
+def edges(degrees: float, n: int) -> Floats:
+    from scipy.special import stdtrit
+
+    return floats(-stdtrit(degrees + np.arange(n)[:, None], EDGES[1:-1] / 2))
+
+
+@functools.lru_cache(8)
+def tails(degrees: float, n: int, thickening: float = 0.0) -> Singles:
+    """For each component, the size of a residual as a function of its two-sided tail."""
+    from scipy.special import stdtrit
+
+    own = 1 / (1 / (degrees + np.arange(n)[:, None]) + thickening)
+    return linear_pieces(TAIL_KNOTS, -stdtrit(own, TAIL_KNOTS / 2))
+
+
+def for_each_path(memory: Singles, paths: int) -> Singles:
+    return np.repeat(memory[:, :, None], paths, axis=2)
+
+
+def of_one_day(components: Floats, degrees: float, memory: Singles) -> Residuals:
+    """Rows that might each be the next day."""
+    values, codes = split(components, degrees)
+    found = market_day.features(codes, for_each_path(memory, len(components)))
+    return Residuals(values, codes, found, degrees)
+
+
+def of_history(components: Floats, degrees: float, memory: Singles) -> tuple[Residuals, Singles]:
+    """Rows that follow each other, and the memory before each and after the last."""
+    values, codes = split(components, degrees)
+    memories = market_day.memories(codes, for_each_path(memory, 1))
+    found = market_day.features(codes, memories[:, :, :-1].copy())
+    return Residuals(values, codes, found, degrees), memories
+
+
+def weighed(weights: Floats, features: Singles) -> Floats:
+    """By component, node and day."""
+    return np.concatenate([weights[0] @ features[:1], weights[1] @ features[1:]])
+
+
+def design(residuals: Residuals) -> Floats:
+    """A row for each day and then component. The last columns are the market's own."""
+    n, _, days = residuals.features.shape
+    rows = np.zeros((days, n, FEATURES + len(_OF_THE_MARKET)))
+    rows[:, :, :FEATURES] = residuals.features.transpose(2, 0, 1)
+    rows[:, 0, FEATURES:] = rows[:, 0, _OF_THE_MARKET]
+    return rows.reshape(days * n, -1)
+
+
+def by_role(weights: Floats) -> Floats:
+    """From rows for the columns of `design`, those of the market and of all other components."""
+    both = np.array([weights[:, :FEATURES]] * 2)
+    both[0][:, _OF_THE_MARKET] += weights[:, FEATURES:]
+    return both
+
+
+def regressed(rows: Floats, slopes: Callable[[Floats], tuple[float, Floats]]) -> Floats:
+    """Fisher scoring, where each row's information is 1 and the rows are in order of time.
+
+    `slopes` gives the log-likelihood of the rows' predictors and its derivatives. The ridge is the
+    one that gains most on blocks of time left out, to second order.
+    """
+    blocks, eye = np.array_split(rows, BLOCKS), np.eye(rows.shape[1])
+    grams = np.array([block.T @ block for block in blocks])
+
+    def climb(weights: Floats, ridge: float, steps: int) -> tuple[Floats, Floats]:
+        inverse = np.linalg.inv(grams.sum(axis=0) + ridge * eye)
+        value, scores = slopes(rows @ weights)
+        for _ in range(steps):
+            step = inverse @ (gradient := scores @ rows - ridge * weights)
+            if gradient @ step < 0.02:
+                break
+            for tried in (weights + step / 2**k for k in range(6)):
+                reached, new = slopes(rows @ tried)
+                if reached - value > ridge * (tried @ tried - weights @ weights) / 2:
+                    weights, value, scores = tried, reached, new
+                    break
+            else:
+                break
+        return weights, scores
+
+    weights, scores = climb(np.zeros(len(eye)), 30.0, 6)
+    pulls = grams @ weights
+    pulls += [
+        part @ block for part, block in zip(np.array_split(scores, BLOCKS), blocks, strict=True)
+    ]
+    others = grams.sum(axis=0) - grams + _RIDGES[:, None, None, None] * eye
+    fits = np.linalg.solve(others, (pulls.sum(axis=0) - pulls)[None, :, :, None])[..., 0]
+    gains = np.einsum("rbi,bi->r", fits, pulls) - np.einsum("rbi,bij,rbj->r", fits, grams, fits) / 2
+    return climb(weights, _RIDGES[gains.argmax()], 10)[0]
