@@ -9,7 +9,14 @@ import pandas as pd
 import bornbench as bb
 from bornbench.benchmarks.intervals import paired_interval
 
-MODELS = ("born", "no-circuit", "born-unwhitened", "gaussian-copula", "student-t-copula")
+MODELS = (
+    "born",
+    "born-deep",
+    "no-circuit",
+    "born-unwhitened",
+    "gaussian-copula",
+    "student-t-copula",
+)
 CURRENCIES = ("EUR", "GBP", "JPY", "CAD", "CHF", "AUD", "SEK", "NOK", "NZD", "SGD")
 
 

@@ -55,6 +55,7 @@ def test_every_pair_runs_or_is_refused_at_once(kind, name, monkeypatch):
     reasons = {
         "limit is": kind == "wide" and name in NARROW,
         "needs returns": name in OF_RETURNS and kind != "returns",
+        "order of time": isinstance(contender, bb.contenders.Forecasting),
         "number of ones": name in OF_FIXED_COUNTS and kind not in ("wide", "markowitz"),
         r"bornbench\[torch\]": name in ("rnn", "vae", "gan") and not find_spec("torch"),
     }

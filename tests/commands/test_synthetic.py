@@ -37,6 +37,7 @@ def trained(tmp_path_factory):
     other.to_csv(folder / "gold.csv", sep=";", decimal=",", date_format="%d.%m.%Y")
     files = [folder / "eurusd.csv", folder / "gold.csv"]
     options = ["--report", folder / "report", "--weights", "eurusd=2", "--json"]
+    options += ["--model", "born-deep"]
     printed = run("train", *files, "-o", folder / "market.born", *options).stdout
     return folder, json.loads(printed)
 
@@ -50,7 +51,13 @@ def copula():
 def test_train_reports_baselines_and_what_it_read(trained):
     folder, printed = trained
     errors = {row["model"]: row["error"] for row in printed["results"]}
-    assert list(errors) == ["born", "no-circuit", "gaussian-copula", "student-t-copula", "data"]
+    assert list(errors) == [
+        "born-deep",
+        "no-circuit",
+        "gaussian-copula",
+        "student-t-copula",
+        "data",
+    ]
     assert (printed["series"], printed["rows_dropped"]) == (["eurusd", HOSTILE], 1)
     model = bb.load(folder / "market.born")
     market = bb.read_market(folder / "eurusd.csv", folder / "gold.csv")
@@ -71,13 +78,9 @@ def test_the_report(trained):
     assert set((folder / "report").iterdir()) == set(report_files(folder / "report"))
 
     training, later = bb.split(bb.read_market(*folder.glob("*d.csv")).returns, by="date")
-    row = (
-        read_rows(folder / "report" / "backtest.csv")
-        .set_index(["model", "level"])
-        .loc["data", 0.95]
-    )
-    var = -2 * training["eurusd"].quantile(0.05)
-    assert (row["var"], row["breaches"]) == pytest.approx((var, (2 * later["eurusd"] < -var).sum()))
+    row = read_rows(folder / "report" / "backtest.csv").set_index("model").loc["data"]
+    var = np.quantile(-2 * np.expm1(training["eurusd"]), 0.99, method="weibull")
+    assert row["breaches"] == (-2 * np.expm1(later["eurusd"]) > var).sum()
 
 
 def test_sample_prints_a_fresh_seed_that_repeats_its_rows(trained, tmp_path):

@@ -6,6 +6,9 @@ import bornbench as bb
 from bornbench.models.copulas.marginals import smoothed
 
 TESTED_APART = {"born-cardinality", "independent-given-count", "rnn", "vae", "gan"}
+TESTED_APART |= {
+    k for k, one in bb.contenders.NAMED.items() if isinstance(one, bb.contenders.Forecasting)
+}
 
 
 @pytest.fixture(scope="module")
@@ -18,14 +21,28 @@ def student_t(rows, series, degrees=4):
     return law.rvs(rows).reshape(rows, series)
 
 
-def test_the_default_keeps_ranks_and_tails(returns):
-    drawn = bb.fit_generator(returns).sample(100_000, seed=1)
+@pytest.mark.parametrize("model", ["born", "born-deep"])
+def test_it_keeps_ranks_and_tails(returns, model):
+    drawn = bb.fit_generator(returns, model).sample(100_000, seed=1)
     assert list(drawn) == list(returns)
     assert (drawn.corr("spearman") - returns.corr("spearman")).abs().max(axis=None) < 0.05
     assert drawn.quantile(0.01).to_numpy() == pytest.approx(returns.quantile(0.01), rel=0.1)
     shortfalls = [bb.expected_shortfall(rows, weights=[0.25] * 4) for rows in (drawn, returns)]
     assert shortfalls[0] == pytest.approx(shortfalls[1], rel=0.1)
-    assert ((drawn >= returns.min()) & (drawn <= returns.max())).all(axis=None)
+    assert (drawn.min() < returns.min()).all() == (model == "born")
+
+
+def test_the_default_keeps_the_drift_of_a_short_history_and_takes_many_series():
+    real = student_t(250, 12, degrees=3)
+    drawn = bb.fit_generator(real).sample(400_000, seed=0)
+    np.testing.assert_allclose(drawn.mean(), real.mean(axis=0), atol=4.5 * drawn.sem().max())
+
+
+def test_a_jump_of_one_series_keeps_its_side():
+    real = student_t(3000, 2, degrees=8)
+    real[0] = 0, 40
+    drawn = bb.fit_generator(real).sample(200_000, seed=0)
+    assert drawn[1][drawn[0] < -4].mean() < -1.5
 
 
 def test_the_circuit_learns_common_volatility_that_the_rest_misses():
@@ -35,7 +52,9 @@ def test_the_circuit_learns_common_volatility_that_the_rest_misses():
         """Do the sum and the difference, which are uncorrelated, grow large on the same days?"""
         return stats.spearmanr(np.abs(np.asarray(rows) @ [[1, 1], [1, -1]]))[0]
 
-    born, bare = (bb.fit_generator(real, m).sample(20_000, seed=1) for m in ("born", "no-circuit"))
+    born, bare = (
+        bb.fit_generator(real, m).sample(20_000, seed=1) for m in ("born-deep", "no-circuit")
+    )
     assert together(born) == pytest.approx(together(real), abs=0.04)
     assert together(bare) < together(real) - 0.1
 
@@ -114,7 +133,7 @@ def test_a_function_of_the_user_is_a_model(returns):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((student_t(30, 11),), "at most 10 series.*student-t-copula"),
+        ((student_t(30, 11), "born-deep"), "at most 10 series.*born-memoryless"),
         ((student_t(30, 2), "bron"), "model must be one of 'born'"),
         (([[1.0, 2], [np.nan, 3]],), "NaN"),
         (([[1.0, 2], [1.0, 3]],), "constant"),

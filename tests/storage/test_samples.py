@@ -96,3 +96,13 @@ def test_stored_results_keep_their_verdicts_and_models(first):
     (portfolios,) = (view for view in views if isinstance(view, bb.PortfolioResults))
     assert len(bb.verdict(standings).pairs)
     assert portfolios.verdicts
+
+
+def test_stored_forecasters_keep_their_densities_and_their_draws():
+    stored = bb.load(Path(__file__).parent / "samples" / "forecasts.bb")
+    for forecaster, logs in stored["densities"]:
+        np.testing.assert_allclose(forecaster.log_density(stored["later"]), logs, atol=1e-4)
+    for model, rows in stored["draws"]:
+        # On another processor, rounding can move a rare draw to the next bin.
+        assert np.isclose(model.sample(50, seed=0), rows, atol=1e-6).mean() > 0.9
+    assert stored["validation"].sentences[0].startswith("Not known")

@@ -10,7 +10,7 @@ from bornbench.core.keys import root_key, seed_for
 from bornbench.core.values import Floats
 from bornbench.data.frames import Tabular
 from bornbench.data.market import Market, as_market
-from bornbench.data.returns import in_date_order
+from bornbench.data.returns import daily_order
 from bornbench.metrics.breaches import COLUMNS, Backtest, forecast_of
 from bornbench.metrics.forecasts import walked
 from bornbench.metrics.risk import Weights, money_losses, require_confidence, weight_vector
@@ -58,7 +58,7 @@ def backtest(
     market = as_market(returns)
     if market.kind == "bits":
         raise InputError("A backtest needs prices or returns, not bits.")
-    days = in_date_order(market.returns)
+    days = daily_order(market.returns)[0]
     require_size(days[-(window or 0) :], 0)
     if len(days) <= skip:
         raise InputError(

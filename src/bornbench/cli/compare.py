@@ -20,9 +20,9 @@ _COUNT = click.IntRange(min=1)
     "--models",
     type=Listed(),
     default="born,rbm-biases,rbm,born-grown,boltzmann-grown",
-    help="Any of these, born-placed, born-likelihood, born-mps, born-deep, born-unwhitened, "
-    "no-circuit, rbm-matched, independent-bits, chow-liu, autoregressive, rnn, vae, gan, "
-    "independent-series, gaussian-copula and student-t-copula; or all.",
+    help="Any of these, born-placed, born-likelihood, born-mps, born-memoryless, born-deep, "
+    "born-unwhitened, no-circuit, rbm-matched, independent-bits, chow-liu, autoregressive, rnn, "
+    "vae, gan, independent-series, gaussian-copula and student-t-copula; or all.",
 )
 @click.option("--bits", type=_COUNT, default=4, help="Bits for each series.")
 @click.option("--layers", type=_COUNT, default=2, help="Layers of the circuit.")

@@ -16,6 +16,7 @@ from bornbench.benchmarks.verdict import REFERENCE
 from bornbench.commands.standings import Standings
 from bornbench.contenders.baselines import RealRows
 from bornbench.contenders.contender import Contender
+from bornbench.contenders.forecasters import Forecasting
 from bornbench.contenders.presets import on_returns
 from bornbench.contenders.rbm import WEIGHT_SCALES
 from bornbench.contenders.registry import NAMED, ContenderLike, listed
@@ -35,7 +36,8 @@ MODELS = ("born", "rbm-biases", "rbm", *GROWN)
 _GROWN_BITS = 13  # Wider, growing would take longer than all the rest.
 _OF_PORTFOLIOS = {"born-ion-trap", "born-cardinality", "rbm-pcd", "independent-given-count"}
 _OF_PORTFOLIOS |= {"uniform", "uniform-cardinality"}
-ALL = ["born", *(name for name in NAMED if name not in ("born-paper", *_OF_PORTFOLIOS))]
+_OF_FORECASTS = {name for name, one in NAMED.items() if isinstance(one, Forecasting)}
+ALL = ["born", *(k for k in NAMED if k not in ("born-paper", *_OF_PORTFOLIOS, *_OF_FORECASTS))]
 _RECONSTRUCTIONS = (
     "The default returns are those of the ECB's reference rates from 1999-01-04 to 2019-03-15.",
     "The uniform code cuts each series into bins of equal width, fitted on the training rows.",

@@ -13,7 +13,7 @@ from bornbench.core.keys import Key, root_key
 from bornbench.core.values import Floats
 from bornbench.data.encoded import require_history
 from bornbench.data.frames import Tabular, real_returns
-from bornbench.data.returns import dates_of, in_date_order
+from bornbench.data.returns import daily_order
 from bornbench.kernels.blas import serial_blas
 from bornbench.models.volatility.born_residuals import fit_born
 from bornbench.models.volatility.fitting import drawn_scores, fit_copula, recalibrated
@@ -48,8 +48,7 @@ def fit_forecaster(returns: Tabular, model: str = "born", seed: int = 0) -> Fore
     (100, 10, 2)
     """
     require_choice("model", model, MODELS)
-    days = in_date_order(real_returns(returns))
-    dates = dates_of(days)
+    days, dates = daily_order(real_returns(returns))
     return attrs.evolve(fitted_to(days, model, seed), last_day=None if dates is None else dates[-1])
 
 

@@ -10,12 +10,12 @@ from bornbench.contenders.contender import Contender
 from bornbench.contenders.forecasters import require_size
 from bornbench.contenders.return_generator import ReturnGenerator
 from bornbench.core.distributions import Distribution
-from bornbench.core.keys import branch, root_key
+from bornbench.core.keys import branch, generator, root_key
 from bornbench.core.values import Floats, floats
 from bornbench.data.encoded import require_returns
 from bornbench.kernels.blas import serial_blas
 from bornbench.kernels.market_day import Singles, apply_margins
-from bornbench.models.copulas.copula import spread_levels
+from bornbench.models.copulas.copula import rank_levels, spread_levels
 from bornbench.models.copulas.marginals import smoothed
 from bornbench.models.volatility.born_residuals import fit_born
 from bornbench.models.volatility.fitting import drawn_scores, fit_copula, recalibrated
@@ -43,14 +43,14 @@ class MemorylessBorn(Contender):
 
     def train(self, data: Distribution, seed: int) -> Trained:
         import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before it can be limited.
-        from scipy.special import ndtr, ndtri
+        from scipy.special import ndtr
 
         self.check(data)
         days, key = require_returns(data).returns, root_key(seed)
         with serial_blas():
             relations = find_relations(days.to_numpy())
             returns = relations.modelled(days.to_numpy())
-            normal = floats(ndtri(spread_levels(pd.DataFrame(returns), seed)))
+            normal = _normal_scores(returns, seed)
             learned = fit_copula(normal, _normal_quantiles(len(returns.T)), fit_born, False)
             scores = drawn_scores(learned, _CALIBRATION_VALUES, branch(key, "calibration"))
         copula = recalibrated(learned.copula, scores, _TAILS)
@@ -61,6 +61,23 @@ class MemorylessBorn(Contender):
         model = Forecaster(days.columns, relations, plain, copula)
         generator = ReturnGenerator(model.fitted, model.code, ForecastMixing(model))
         return Trained(generator, generator.n_params)
+
+
+def _normal_scores(returns: Floats, seed: int) -> Floats:
+    """The days of a spike take their places in it as the other series suggest, with noise.
+
+    Placed at random, they would hide dependence here, and again when draws fall into the spike.
+    """
+    from scipy.special import ndtri
+
+    frame, random = pd.DataFrame(returns), generator(branch(root_key(seed), "ties"))
+    scores = ndtri(levels := spread_levels(frame, seed))
+    for k in np.flatnonzero((levels != rank_levels(frame)).any(axis=0)):
+        fits = scores.T @ scores[:, k] / len(scores) * (np.arange(len(scores.T)) != k)
+        nearest = np.abs(fits).argmax()
+        noisy = fits[nearest] * scores[:, nearest] + random.normal(size=len(scores))
+        scores[np.lexsort([noisy, returns[:, k]]), k] = np.sort(scores[:, k])
+    return floats(scores)
 
 
 def _normal_quantiles(n: int) -> Quantiles:

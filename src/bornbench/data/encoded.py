@@ -39,7 +39,7 @@ def history(returns: pd.DataFrame, code: Code) -> History:
 def require_history(data: Distribution | None) -> History:
     if not isinstance(data, History):
         raise UnsupportedError(
-            "A forecaster needs days in their order. Use fit_forecaster, or tasks.forecast."
+            "It needs returns in their order of time. Use fit_forecaster, or tasks.forecast."
         )
     return data
 

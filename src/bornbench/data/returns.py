@@ -14,6 +14,7 @@ from bornbench.core.values import Floats
 from bornbench.data.frame_tables import frame_table
 from bornbench.data.frames import Tabular, as_levels, checked_returns, describe_first
 from bornbench.data.periods import in_runs, long_gaps, on_one_period
+from bornbench.data.quotes import format_date
 from bornbench.data.reading.columns import sort_columns
 from bornbench.data.reading.options import JUMPS, LEVELS, Options, remedy
 
@@ -157,6 +158,17 @@ def in_date_order(frame: pd.DataFrame) -> pd.DataFrame:
     """Rows that are labelled by dates are sorted; others keep their order."""
     dates = dates_of(frame)
     return frame if dates is None else frame.iloc[dates.to_numpy().argsort(kind="stable")]
+
+
+def daily_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DatetimeIndex | None]:
+    """The rows in order of time, and their dates if they have any. No date may repeat."""
+    if (dates := dates_of(frame)) is None:
+        return frame, None
+    if dates.has_duplicates:
+        day = format_date(dates[dates.duplicated()][0])
+        raise InputError(f"The returns have {day} twice. Keep one row for each date.")
+    order = dates.argsort()
+    return frame.iloc[order], dates[order]
 
 
 def dates_of(frame: pd.DataFrame) -> pd.DatetimeIndex | None:

@@ -32,7 +32,7 @@ _CENTRED = _MEANS - WIDTHS @ _MEANS
 SIZES = np.repeat(_CENTRED / math.sqrt(WIDTHS @ _CENTRED**2), 2).astype(single)
 MOVES = np.outer(_MEANS, [-1, 1]).ravel().astype(single)
 
-NODES = 9  # A binary tree over the bins, from its root, and the sign of a small and a large move.
+NODES = 10  # A binary tree over the bins, from its root; the sign of a small, large and rare move.
 TODAY, REMEMBERED = 4, 5
 FEATURES = 1 + TODAY + 2 * REMEMBERED
 # The decays of own sizes (three), the neighbours' sizes and own moves; and of everyone's sizes
@@ -139,12 +139,12 @@ def measure(weights: Singles, memory: Singles, key: int, codes: Codes) -> None:
         for p in range(paths):
             word = splitmix(key, j * paths + p)
             a, b, c, d, e = sums[0, p], sums[1, p], sums[2, p], sums[3, p], sums[4, p]
-            f, g, small, large = sums[5, p], sums[6, p], sums[7, p], sums[8, p]
+            f, g, small, large, rare = sums[5, p], sums[6, p], sums[7, p], sums[8, p], sums[9, p]
             first = _reads_one(a, _share(word, 0, 16))
             second = _reads_one(c if first else b, _share(word, 16, 16))
             leaf = (g if second else f) if first else (e if second else d)
             third = _reads_one(leaf, _share(word, 32, 16))
-            sign = _reads_one(large if first | second else small, _share(word, 48, 16))
+            sign = _reads_one(rare if first else large if second else small, _share(word, 48, 16))
             codes[j, p] = 8 * first + 4 * second + 2 * third + sign
         _leave(j, codes, rows)
 

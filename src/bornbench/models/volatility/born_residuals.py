@@ -16,7 +16,9 @@ QUBITS = 4
 _CODES = np.arange(2**QUBITS)
 # For each code, its bits and the node that sets the angle of each.
 BITS = _CODES[:, None] >> np.arange(QUBITS)[::-1] & 1
-PATHS = np.column_stack([0 * _CODES, 1 + _CODES // 8, 3 + _CODES // 4, 7 + (_CODES >= 4)])
+PATHS = np.column_stack(
+    [0 * _CODES, 1 + _CODES // 8, 3 + _CODES // 4, 7 + np.minimum(_CODES // 4, 2)]
+)
 _CHANCES = np.repeat(WIDTHS / 2, 2)[:, None] * np.ones(QUBITS)
 # The angles at which the circuit is DCC-t.
 _ONES, _VISITS = (np.bincount(PATHS.ravel(), (k * _CHANCES).ravel()) for k in (BITS, 1))

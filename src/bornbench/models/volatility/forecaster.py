@@ -16,7 +16,7 @@ from bornbench.core.keys import Key, branch, root_key
 from bornbench.core.values import Floats, Value, floats, ints
 from bornbench.data.frames import Name, Tabular, checked_returns, plain_names, require_no_prices
 from bornbench.data.quotes import format_date
-from bornbench.data.returns import dates_of, in_date_order
+from bornbench.data.returns import daily_order
 from bornbench.kernels import market_day
 from bornbench.kernels.blas import serial_blas
 from bornbench.kernels.market_day import LANES, Singles
@@ -96,15 +96,14 @@ class Forecaster(Value):
 
     def update(self, later: Tabular) -> "Forecaster":
         """The forecaster that has also seen these following days. Its parameters stay."""
-        frame = self._following(later)
-        dates = dates_of(frame)
+        frame, dates = self._following(later)
         after = self.advanced(frame.to_numpy())[1]
         return attrs.evolve(after, last_day=None if dates is None else dates[-1])
 
     def log_density(self, later: Tabular) -> "pd.Series[float]":
         """For each following day, the exact log-density of its returns given the days before."""
         self._copula("a density")
-        frame = self._following(later)
+        frame = self._following(later)[0]
         return pd.Series(self.advanced(frame.to_numpy())[0], frame.index, name="log_density")
 
     @property
@@ -189,18 +188,18 @@ class Forecaster(Value):
             )
         return self.shocks
 
-    def _following(self, later: Tabular) -> pd.DataFrame:
+    def _following(self, later: Tabular) -> tuple[pd.DataFrame, pd.DatetimeIndex | None]:
         if isinstance(later, pd.Series) and set(later.index) == set(self.series):  # One day.
             later = later.to_frame().T
-        frame = in_date_order(checked_returns(later, self.series, varied=False))
+        frame, dates = daily_order(checked_returns(later, self.series, varied=False))
         require_no_prices(frame, "", "Take log_returns of them first.")
-        dates, last = dates_of(frame), self.last_day
+        last = self.last_day
         if dates is not None and last is not None and dates[0] <= last:
             raise InputError(
                 f"The forecaster has seen the days up to {format_date(last)}, and these begin on "
                 f"{format_date(dates[0])}. Give only the days that follow."
             )
-        return frame
+        return frame, dates
 
     def _checked(self, given: Mapping[Name, float]) -> tuple[np.ndarray, Floats]:
         """The places of the given series among those that are modelled, and their returns."""

@@ -16,7 +16,15 @@ from bornbench.models.volatility.margins import linear_pieces
 # The features whose weights differ for the market: the constant, and what all remember of
 # yesterday's sizes and of the market's sizes and moves.
 _OF_THE_MARKET = [0, FEATURES - 5, FEATURES - 2, FEATURES - 1]
-_RIDGES = np.array([0.3, 3, 30, 100, 300, 1e3, 3e3, 1e4, 1e5, 1e12])
+# The ridges that are tried, for each column of `design`. The market's constant keeps a weak one,
+# since portfolios feel its skew and its tails most, and a few hundred days cannot prove those.
+_RIDGES = np.array(
+    [
+        [*[shared] * FEATURES, min(market, 30), *[market] * (len(_OF_THE_MARKET) - 1)]
+        for shared in (3, 30, 100, 300, 1e3, 3e3, 1e4, 1e5, 1e12)
+        for market in (30, 300, 1e12)
+    ]
+)
 BLOCKS = 5
 
 
@@ -121,7 +129,7 @@ def regressed(rows: Floats, slopes: Callable[[Floats], tuple[float, Floats]]) ->
     blocks, eye = np.array_split(rows, BLOCKS), np.eye(rows.shape[1])
     grams = np.array([block.T @ block for block in blocks])
 
-    def climb(weights: Floats, ridge: float, steps: int) -> tuple[Floats, Floats]:
+    def climb(weights: Floats, ridge: Floats, steps: int) -> tuple[Floats, Floats]:
         inverse = np.linalg.inv(grams.sum(axis=0) + ridge * eye)
         value, scores = slopes(rows @ weights)
         for _ in range(steps):
@@ -130,19 +138,19 @@ def regressed(rows: Floats, slopes: Callable[[Floats], tuple[float, Floats]]) ->
                 break
             for tried in (weights + step / 2**k for k in range(6)):
                 reached, new = slopes(rows @ tried)
-                if reached - value > ridge * (tried @ tried - weights @ weights) / 2:
+                if reached - value > ridge @ (tried**2 - weights**2) / 2:
                     weights, value, scores = tried, reached, new
                     break
             else:
                 break
         return weights, scores
 
-    weights, scores = climb(np.zeros(len(eye)), 30.0, 6)
+    weights, scores = climb(np.zeros(len(eye)), np.full(len(eye), 30.0), 6)
     pulls = grams @ weights
     pulls += [
         part @ block for part, block in zip(np.array_split(scores, BLOCKS), blocks, strict=True)
     ]
-    others = grams.sum(axis=0) - grams + _RIDGES[:, None, None, None] * eye
+    others = grams.sum(axis=0) - grams + _RIDGES[:, None, None] * eye
     fits = np.linalg.solve(others, (pulls.sum(axis=0) - pulls)[None, :, :, None])[..., 0]
     gains = np.einsum("rbi,bi->r", fits, pulls) - np.einsum("rbi,bij,rbj->r", fits, grams, fits) / 2
     return climb(weights, _RIDGES[gains.argmax()], 10)[0]

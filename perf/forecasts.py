@@ -1,0 +1,107 @@
+"""The figures of docs/forecasts.md: python -m perf.forecasts PART STOCKS.csv [WIDE.csv].
+
+STOCKS is skfolio's file of 20 stocks from 1990, and WIDE five years of the S&P 500.
+"""
+
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+
+import bornbench as bb
+from bornbench.benchmarks.intervals import paired_interval
+from bornbench.metrics.metric import by_period
+from bornbench.models.volatility import shocks
+
+CURRENCIES = ["EUR", "JPY", "GBP", "CHF", "AUD", "CAD", "NZD", "SEK", "NOK", "SGD"]
+BOOK = ["JPM", "BAC", "XOM", "CVX"]
+
+
+def currencies():
+    return bb.log_returns(bb.fx_prices([f"{name}USD" for name in CURRENCIES], end=None))
+
+
+def stocks(file):
+    prices = pd.read_csv(file, index_col=0, parse_dates=True).dropna(axis=1)
+    return bb.log_returns(prices[sorted(prices)], jumps="keep")
+
+
+def data_sets(narrow, wide):
+    many = stocks(wide)
+    return {
+        "4 pairs": bb.log_returns(bb.fx_prices(end=None)),
+        "10 currencies": currencies(),
+        "19 stocks": stocks(narrow).drop(columns="RRC"),
+        "100 stocks": many.iloc[:, np.random.default_rng(0).choice(470, 100, replace=False)],
+        "470 stocks": many,
+    }
+
+
+def likelihood(*files):
+    """Nats a day over DCC-t on the last 30% of days. The last set is one path of DCC-t."""
+    sets = data_sets(*files)
+    null = bb.fit_forecaster(sets["19 stocks"], "dcc-t").paths(1, 8000, seed=0)[0]
+    for name, returns in (sets | {"drawn from DCC-t": null}).items():
+        earlier, later = bb.split(returns, 0.3, by="date")
+        base, row = bb.fit_forecaster(earlier, "dcc-t").log_density(later), {"data": name}
+        for model in "born", "scale-regression":
+            gains = by_period(bb.fit_forecaster(earlier, model).log_density(later) - base)
+            row[model] = "{:.3f} ({:.3f} to {:.3f})".format(gains.mean(), *paired_interval(gains))
+        yield row
+
+
+def backtests(narrow, *_):
+    books = {"4 stocks": stocks(narrow)[BOOK], "20 stocks": stocks(narrow)}
+    for name, returns in (books | {"6 currencies": currencies().iloc[:, :6]}).items():
+        for model in "born", "dcc-t", "filtered-historical", "historical":
+            began = time.perf_counter()
+            record = bb.backtest(returns, model)
+            years = record.years.set_index("year")["breaches"]
+            yield {
+                "book": name,
+                **record.summary,
+                "percent": 100 * record.breaches / len(record.days),
+                **years[[2008, 2020]].rename(str),
+                **record.tests.set_index("test")["p_value"],
+                "seconds": time.perf_counter() - began,
+            }
+
+
+def margins(*files):
+    """Draws from states all over the history, against the quantiles of DCC-t's own margins."""
+    for name, returns in data_sets(*files).items():
+        born, plain = (bb.fit_forecaster(returns, model) for model in ("born", "dcc-t"))
+        count, levels = 4_000_000 // (10 + returns.shape[1]), np.array([0.001, 0.01, 0.99, 0.999])
+        nominal = np.quantile(standardised(plain, 10 * count, 0), levels, axis=0)
+        days, below = np.array_split(returns.to_numpy(), 100), []
+        for seed, part in enumerate(days):
+            born = born.advanced(part)[1]
+            below.append((standardised(born, count // 10, seed)[:, None] < nominal).mean(axis=0))
+        shares = np.abs(np.mean(below, axis=0).T - (levels > 0.5)) / np.minimum(levels, 1 - levels)
+        parts = born.stream_paths(count // 20, 250, seed=0)
+        wild = np.vstack([np.abs(part).max(axis=1) > 1 for part in parts]).mean()
+        ranges = (f"{k.mean():.2f} ({k.min():.2f} to {k.max():.2f})" for k in shares.T)
+        yield {"data": name, **dict(zip(levels, ranges, strict=True)), "wild %": 100 * wild}
+
+
+def standardised(forecaster, n, seed):
+    drawn, garch = forecaster.scenarios(n, seed=seed), forecaster.volatility
+    return (forecaster.relations.modelled(drawn) - garch.coefficients[:, 0]) / garch.variance**0.5
+
+
+def fixed_correlation(narrow, wide):
+    """The error of the risk figures where a path keeps its first correlation, in percent."""
+    for n, end in (30, "2015-09"), (30, "2018"), (100, "2015-09"), (100, "2018"):
+        forecaster = bb.fit_forecaster(stocks(wide).loc[:end].iloc[:, :n])
+        for days in 10, 250:
+            figures = []
+            for shocks.MOVING_SERIES in 0, n:
+                figures.append(bb.horizon_risk(forecaster, days, paths=2_000_000 // (days + 40)))
+            yield {"series": n, "to": end, "days": days, **100 * (figures[0] / figures[1] - 1)}
+
+
+if __name__ == "__main__":
+    parts = likelihood, backtests, margins, fixed_correlation
+    part = {each.__name__: each for each in parts}[sys.argv[1]]
+    print(pd.DataFrame(part(*sys.argv[2:])).round(3).to_string(index=False))

@@ -1,0 +1,161 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy import stats
+
+import bornbench as bb
+from bornbench.cli.main import main
+from bornbench.metrics import forecasts
+
+RETURNS = bb.log_returns(bb.fx_prices(["EURUSD", "AUDUSD"], "2006", "2009"))
+VAR = stats.norm.ppf(0.99)
+ES = stats.norm.pdf(VAR) / 0.01
+
+
+def record(losses, var=VAR, es=ES):
+    return bb.Backtest(pd.DataFrame({"loss": losses, "var": var, "es": es, "chance": 0.5}))
+
+
+def failed(backtest):
+    return backtest.tests["test"][~backtest.tests["passed"]].tolist()
+
+
+@pytest.mark.parametrize("days", [250, 2500])
+def test_a_right_model_fails_at_most_one_time_in_twenty(days):
+    """At a true rate of 0.05, more than 32 of 400 has a chance of 0.004."""
+    losses = np.random.default_rng(0).normal(size=(400, days))
+    assert sum(not record(each).passed for each in losses) <= 32
+
+
+def test_each_test_rejects_its_own_fault():
+    losses = np.random.default_rng(1).normal(size=5000)
+    assert record(losses).passed
+    assert failed(record(losses, 2, 3)) == failed(record(losses, 3, 4)) == ["Kupiec"]
+    assert "too few" in str(record(losses, 3, 4))
+    assert failed(record(np.sort(losses)[::-1])) == ["Christoffersen"]
+    assert failed(record(np.where(losses > VAR, 1.2 * losses, losses))) == ["shortfall"]
+    assert record(losses[:249]).passed is None
+
+
+def test_the_statistics_are_the_textbook_ones():
+    lights = [record([9] * k + [0] * (250 - k)).traffic_light for k in (0, 4, 5, 9, 10)]
+    assert lights == ["green", "green", "yellow", "yellow", "red"]
+    losses = np.zeros(1000)
+    losses[[5, 6, 7, *range(50, 1000, 70)]] = 3
+    breached = losses > 0
+    counts = pd.crosstab(breached[:-1], breached[1:])
+    runs = stats.chi2_contingency(counts, correction=False, lambda_="log-likelihood").pvalue
+    ratio = 2 * (stats.binom.logpmf(17, 1000, 0.017) - stats.binom.logpmf(17, 1000, 0.01))
+    kupiec, christoffersen, _ = record(losses).tests["p_value"]
+    assert christoffersen == pytest.approx(runs)
+    assert kupiec == pytest.approx(stats.chi2.sf(ratio, 1), rel=0.3)
+
+
+def test_the_truth_has_the_best_scores():
+    random = np.random.default_rng(0)
+    losses = random.normal(size=200_000)
+    assert record(losses).fz0 < min(record(losses, k * VAR, k * ES).fz0 for k in (0.9, 1.1))
+    truth, days = (random.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 2000) for _ in "ab")
+    for score in forecasts.energy_score, lambda *x: forecasts.variogram_score(*x, [[0], [1]]):
+        laws = truth, 2 * truth, random.normal(size=truth.shape)
+        assert np.argmin([np.mean([score(law, day) for day in days]) for law in laws]) == 0
+
+
+def test_historical_simulation_by_hand():
+    days = bb.backtest(RETURNS, "historical", [3, -1], window=399, refit=50, workers=1).days
+    losses = -np.expm1(RETURNS) @ [3, -1]
+    np.testing.assert_allclose(days["loss"], losses[399:])
+    fourth_worst = losses.rolling(399).apply(lambda x: np.sort(x)[-4], raw=True).shift()
+    np.testing.assert_allclose(days["var"], fourth_worst[399:], rtol=1e-5)
+
+
+def test_it_never_looks_ahead_and_follows_the_crisis():
+    options = {"window": 500, "refit": 100, "workers": 1}
+    born = bb.backtest(RETURNS, **options)
+    changed = bb.backtest(pd.concat([RETURNS[:650], -3 * RETURNS[650:700]]), **options).days
+    assert changed[["var", "es"]][:151].equals(born.days[["var", "es"]][:151])
+    assert changed["var"].iloc[151] != born.days["var"].iloc[151]
+    assert born.days.loc["2008-11", "var"].mean() > 2 * born.days.loc["2008-07", "var"].mean()
+    assert born.fz0 < bb.backtest(RETURNS, "historical", **options).fz0 - 0.2
+
+
+def test_a_series_may_stand_still_through_a_window():
+    pegged = RETURNS[:200].assign(AUDUSD=np.r_[np.zeros(120), RETURNS["AUDUSD"][:80]])
+    assert bb.backtest(pegged, window=60, refit=30, workers=1).days["var"].between(0, 0.1).all()
+
+
+def test_the_task_of_forecasts():
+    def mine(data, seed):
+        return bb.fit_forecaster(data.returns, "filtered-historical")
+
+    task, field = bb.tasks.forecast(RETURNS, 0.35), ["born", "historical", "gaussian-copula"]
+    field = {name: name for name in field} | {"mine": mine}
+    results = bb.benchmark(task, field, runs=2, trials=2, workers=1)
+    table = results.table.set_index("model")
+    earlier, later = bb.split(RETURNS, 0.35, by="date")
+    assert results.fitted("mine") == bb.fit_forecaster(
+        earlier.reset_index(drop=True), "filtered-historical"
+    )
+    own = results.fitted("born").log_density(later).mean()
+    assert results.runs["log_likelihood"][0] == pytest.approx(own)
+    assert table["log_likelihood"].count() == 1
+    assert table.loc["born", "fz0"] < table.loc["gaussian-copula", "fz0"]
+    assert set(results.verdict().pairs["score"]) == {"energy", "variogram"}
+    assert results.verdict().flagged == ()
+
+
+def run(*arguments):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def test_the_command_leads_with_its_answer(tmp_path):
+    line = ["backtest", "--series", "AUDUSD", "--start", "2005", "--end", "2008", "--workers", 1]
+    line += ["--window", 500, "--model", "historical,filtered-historical", "--out", tmp_path]
+    assert run(*line).startswith("historical failed the backtest")
+    printed = json.loads(run(*line, "--json"))
+    days = pd.read_csv(tmp_path / "days.csv")
+    assert printed["results"][0]["breaches"] == (days["loss"] > days["var"]).sum()
+    assert printed["passed"] is False
+
+
+def test_train_gives_a_forecaster_and_says_whether_it_is_fit(tmp_path):
+    model, rows = tmp_path / "market.born", tmp_path / "rows.csv"
+    line = ["train", "--series", "EURUSD,AUDUSD", "--start", "2005", "--end", "2008", "-o", model]
+    assert run(*line, "--model", "student-t-copula").startswith("Not fit for use.")
+    assert run(*line, "--held-out", 0.1).startswith("Not known to be fit for use. The days are too")
+    opening = run(*line, "--report", tmp_path).splitlines()[0]
+    assert opening.split(".")[0] in ("Fit for use", "Not fit for use")
+    assert opening in (tmp_path / "index.html").read_text("utf-8")
+    run("sample", model, "--paths", 3, "--days", 4, "--seed", 1, "-o", rows)
+    written = pd.read_csv(rows, float_precision="round_trip")
+    paths = bb.load(model).generator.paths(3, 4, seed=1)
+    assert np.array_equal(written[["EURUSD", "AUDUSD"]], paths.reshape(12, 2))
+    assert written["path"].tolist() == [1] * 4 + [2] * 4 + [3] * 4
+    run("sample", model, "-n", 7, "--given", "EURUSD=-0.03", "-o", rows)
+    assert pd.read_csv(rows)["EURUSD"].tolist() == [-0.03] * 7
+
+
+def test_a_forecast_from_a_series_that_has_ended_is_refused():
+    prices = bb.fx_prices(["EURUSD", "GBPUSD"], "2015", "2018")
+    prices.loc["2017":, "GBPUSD"] = np.nan
+    with pytest.raises(bb.InputError, match="GBPUSD ends on 2016"):
+        bb.train_model(bb.read_market(prices))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"window": 5000}, "shorter window"),
+        ({"level": 99}, "between 0 and 1"),
+        ({"weights": [1]}, "one finite weight"),
+        ({"refit": 0}, "refit must"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(bb.InputError, match=message):
+        bb.backtest(RETURNS, **options)
