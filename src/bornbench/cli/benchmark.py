@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _COUNT = click.IntRange(min=1)
 _MODELS = "born,born-mps,rbm,chow-liu,autoregressive"
-_FORECASTERS = "born,dcc-t,scale-regression,filtered-historical"
+_FORECASTERS = "born,dcc-t,scale-regression"  # Those with a likelihood, the sharpest judge.
 _TASKS = {
     "bars-and-stripes": (3, 3),
     "parity": (8,),

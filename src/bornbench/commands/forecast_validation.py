@@ -69,8 +69,8 @@ class ForecastValidation:
         """Whether it is fit for use, how it compares with each rival, and today's risk."""
         name, leads = next(iter(self.backtests)), self.leads.itertuples(index=False)
         outlook = [
-            f"Over the next {row.days} day(s) the portfolio's 99% VaR is {row.var:.4g} and its "
-            f"expected shortfall {row.es:.4g}, in the money of its weights."
+            f"From the last day on, the portfolio's {row.days}-day 99% VaR is {row.var:.4g} and "
+            f"its expected shortfall {row.es:.4g}, in the money of its weights."
             for row in self.outlook.itertuples()
         ]
         return [headline(self.backtests), *(lead_sentence(name, *row) for row in leads), *outlook]

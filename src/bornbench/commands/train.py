@@ -31,7 +31,6 @@ from bornbench.data.frames import Tabular, checked_returns
 from bornbench.data.market import Market, as_market
 from bornbench.data.reading.options import LEVELS
 from bornbench.data.returns import dates_of, split
-from bornbench.metrics.breaches import YEAR
 from bornbench.metrics.risk import Weights, weight_vector
 from bornbench.models.volatility.forecaster import Forecaster
 from bornbench.storage.files import load, save
@@ -39,7 +38,8 @@ from bornbench.storage.files import load, save
 __all__ = ["train_model"]
 
 FEWEST_ROWS = 40
-_REFITS = 4  # At most, and at most one a year.
+_MONTH, _FEWEST_REFITS = 21, 3
+_REFITTED = 300_000  # The returns that all refits may see together, which takes a few seconds.
 _RIVALS = ("filtered-historical", "historical")
 _COPULAS = ("gaussian-copula", "student-t-copula")
 
@@ -83,7 +83,7 @@ def train_model(
     result: Validation | ForecastValidation
     if forecasts:
         require_current(market.ended)
-        refit = max(YEAR, -(-len(later) // _REFITS))
+        refit = max(_MONTH, -(-len(later) // max(_FEWEST_REFITS, _REFITTED // returns.size)))
         options: dict[str, Any] = {"skip": len(training), "seed": seed, "workers": 1}
         records = {
             name: backtest(market, name, held, window=None, refit=refit, **options)
