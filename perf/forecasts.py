@@ -11,10 +11,15 @@ import pandas as pd
 
 import bornbench as bb
 from bornbench.benchmarks.intervals import paired_interval
+from bornbench.kernels.market_day import apply_margins
 from bornbench.metrics.metric import by_period
 from bornbench.models.volatility import shocks
+from bornbench.models.volatility.born_residuals import fit_born
+from bornbench.models.volatility.fitting import Learned, drawn_scores, fit_copula
+from bornbench.models.volatility.garch import fit_garch
 
 CURRENCIES = ["EUR", "JPY", "GBP", "CHF", "AUD", "CAD", "NZD", "SEK", "NOK", "SGD"]
+LEVELS = np.array([0.001, 0.01, 0.99, 0.999])
 BOOK = ["JPM", "BAC", "XOM", "CVX"]
 
 
@@ -69,25 +74,32 @@ def backtests(narrow, *_):
 
 
 def margins(*files):
-    """Draws from states all over the history, against the quantiles of DCC-t's own margins."""
+    """How often draws pass the quantiles of DCC-t's margins, over how often they should.
+
+    The memory of the circuit is that of each training day, or of each day held out.
+    """
     for name, returns in data_sets(*files).items():
-        born, plain = (bb.fit_forecaster(returns, model) for model in ("born", "dcc-t"))
-        count, levels = 4_000_000 // (10 + returns.shape[1]), np.array([0.001, 0.01, 0.99, 0.999])
-        nominal = np.quantile(standardised(plain, 10 * count, 0), levels, axis=0)
-        days, below = np.array_split(returns.to_numpy(), 100), []
-        for seed, part in enumerate(days):
-            born = born.advanced(part)[1]
-            below.append((standardised(born, count // 10, seed)[:, None] < nominal).mean(axis=0))
-        shares = np.abs(np.mean(below, axis=0).T - (levels > 0.5)) / np.minimum(levels, 1 - levels)
-        parts = born.stream_paths(count // 20, 250, seed=0)
-        wild = np.vstack([np.abs(part).max(axis=1) > 1 for part in parts]).mean()
-        ranges = (f"{k.mean():.2f} ({k.min():.2f} to {k.max():.2f})" for k in shares.T)
-        yield {"data": name, **dict(zip(levels, ranges, strict=True)), "wild %": 100 * wild}
-
-
-def standardised(forecaster, n, seed):
-    drawn, garch = forecaster.scenarios(n, seed=seed), forecaster.volatility
-    return (forecaster.relations.modelled(drawn) - garch.coefficients[:, 0]) / garch.variance**0.5
+        earlier, later = (part.to_numpy() for part in bb.split(returns, 0.3, by="date"))
+        born = bb.fit_forecaster(earlier)
+        garch, law = fit_garch(modelled := born.relations.modelled(earlier))
+        learned = fit_copula(garch.filtered(modelled)[0], law.quantiles, fit_born)
+        nominal, after, memories = law.quantiles(LEVELS, 1 - LEVELS), born, []
+        for day in later:
+            memories.append((after := after.advanced(day[None])[1]).shocks.memory)
+        parts = born.stream_paths(200_000 // len(nominal), 250, seed=0)
+        wild = 100 * np.vstack([np.abs(part).max(axis=1) > 1 for part in parts]).mean()
+        for days, memory in ("training", learned.memories), ("held out", np.stack(memories, 2)):
+            drawn = drawn_scores(Learned(born.shocks, memory), 10**8 // len(nominal), 1)
+            apply_margins(drawn, born.shocks.margins.pieces)
+            below = np.array(list(map(np.searchsorted, drawn, nominal))) / drawn.shape[1]
+            shares = np.abs(below - (LEVELS > 0.5)) / np.minimum(LEVELS, 1 - LEVELS)
+            ranges = (f"{k.mean():.2f} ({k.min():.2f} to {k.max():.2f})" for k in shares.T)
+            yield {
+                "data": name,
+                "days": days,
+                **dict(zip(LEVELS, ranges, strict=True)),
+                "wild %": wild,
+            }
 
 
 def fixed_correlation(narrow, wide):

@@ -1,7 +1,7 @@
 """The one loop over tasks and contenders."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -62,7 +62,7 @@ def benchmark(
     options = {"workers": workers, "store": store, "scheduler": scheduler}
     if not isinstance(task, Task):
         raise InputError(f"task must be a Task, as bb.tasks gives, not {type(task).__name__}.")
-    field = _field(named(contenders, task.aliases), parameters, trials)
+    field = _field(named(contenders, task.cast), parameters, trials)
     task = attrs.evolve(task, metrics=task.metrics + metric_list(metrics))
     settings = {"parameters": parameters, "trials": trials}
     results, failure = crossed(task, field, runs, seed, keep_models, settings, **options)
@@ -118,7 +118,7 @@ def crossed(
 
 def named(
     contenders: str | Iterable[str] | Mapping[str, ContenderLike],
-    aliases: Mapping[str, str] | None = None,
+    cast: Callable[[Any], Contender] = as_contender,
 ) -> dict[str, Contender]:
     given: Any = [contenders] if isinstance(contenders, str) else contenders
     names: list[Any] = list(given) if isinstance(given, Iterable) else [None]
@@ -127,11 +127,7 @@ def named(
             "contenders must be a list of built-in names, or a dictionary from names to "
             "contenders and to functions of (data, seed)."
         )
-    meant = {name: given[name] if isinstance(given, Mapping) else name for name in names}
-    return {
-        name: as_contender(aliases.get(one, one) if aliases and isinstance(one, str) else one)
-        for name, one in meant.items()
-    }
+    return {name: cast(given[name] if isinstance(given, Mapping) else name) for name in names}
 
 
 def _field(

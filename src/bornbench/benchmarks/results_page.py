@@ -11,6 +11,7 @@ from bornbench.benchmarks.html_page import Section, beside, write_page
 from bornbench.benchmarks.verdict import Verdict, contest_name
 from bornbench.core.files import PathLike
 from bornbench.plots.curves import plot_curves, plot_qq
+from bornbench.plots.search import plot_search
 from bornbench.plots.style import axes, colour, panels, plain
 
 if TYPE_CHECKING:
@@ -88,8 +89,10 @@ def write_results(
     risk = "var_error" in means
     sections = [Section("Results", [legend, *failed], scores, {"results": table})]
     if curves:
-        title = "Training and QQ plots" if risk else "Training"
-        sections.append(Section(title, _CURVES + _QQ * risk, curves, data=tables))
+        title, text = "Training" + " and QQ plots" * risk, _CURVES + _QQ * risk
+        if "evaluation" in tables.get("curves", ()):
+            title, text = "Searches", "Medians over the runs. A band holds their middle half."
+        sections.append(Section(title, text, curves, data=tables))
     shown = {"risk" if risk else "measures": means.reset_index()} if means.size else {}
     data = {"runs": runs, "periods": results.periods}
     sections.append(Section("Other measures", _RISK if risk else (), tables=shown, data=data))
@@ -145,6 +148,10 @@ def _curves(
         _within(tables[name], case).astype(models) if name in tables else runs[:0]
         for name in ("curves", "quantiles")
     )
+    if "evaluation" in curves:
+        figure, (ax,) = panels(1, size=(7, 4))
+        plot_search(curves, ax)
+        return figure
     followed = curves.dropna(subset="bayes_error") if "bayes_error" in curves else curves[:0]
     # Losses are on scales of their own, so each model without a common measure gets a panel.
     others = curves[~curves["model"].isin(followed["model"])].groupby("model", observed=True)

@@ -5,6 +5,8 @@ from typing import Any
 
 import attrs
 
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.registry import as_contender
 from bornbench.core.errors import InputError
 from bornbench.metrics.metric import Best, Instance, Metric
 
@@ -41,8 +43,8 @@ class Task:
 
     A task of several `cases` gets each one's labels as keywords of `instance`. The labels in
     `contests`, by default all, each get a verdict of their own. The first other label marks
-    independent repeats of a contest, which then take the place of runs in its intervals. `aliases`
-    says which contender a name such as "born" means here.
+    independent repeats of a contest, which then take the place of runs in its intervals. `cast`
+    gives the contender that a name or a function stands for here.
     """
 
     name: str
@@ -58,7 +60,7 @@ class Task:
         default=attrs.Factory(lambda task: tuple(task.cases[0]), takes_self=True), repr=False
     )
     settings: Mapping[str, Any] = attrs.field(factory=dict, repr=False)
-    aliases: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    cast: Callable[[Any], Contender] = attrs.field(default=as_contender, repr=False)
 
     def __attrs_post_init__(self) -> None:
         if not callable(self.instance):

@@ -67,7 +67,9 @@ def command(
     page_path(out, page_files(out, FILES, PICTURES), force)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\d+ of \d+ cells failed")  # They are told below.
-        models = options.pop("models") or (_FORECASTERS if task.aliases else _MODELS).split(",")
+        models = options.pop("models") or (_FORECASTERS if "fz0" in task.bests else _MODELS).split(
+            ","
+        )
         results = bb.benchmark(task, models, keep_models=False, **options)
     verdict, page = results.verdict(), results.write_page(out, force)
     if latex and not as_json:

@@ -16,6 +16,7 @@ _COMMANDS = (
     "backtest",
     "sample",
     "export",
+    "select",
 )
 
 

@@ -32,7 +32,7 @@ FEWEST_DAYS = 20
 _RESIDUALS = {"born": fit_born, "dcc-t": None, "scale-regression": fit_scales}
 MODELS = (*_RESIDUALS, "filtered-historical", "historical")
 _TAILS = [0.01, 0.001]
-_CALIBRATION_VALUES = 800_000
+_DRAWS_A_DAY, _DRAWS = 200, (100_000, 400_000)  # For recalibration: the fewest and the most.
 
 
 def fit_forecaster(returns: Tabular, model: str = "born", seed: int = 0) -> Forecaster:
@@ -103,5 +103,6 @@ def _parts(
         return relations, garch, Resampled(shocks)
     copula = (learned := fit_copula(shocks, skewed.quantiles, _RESIDUALS[model])).copula
     if _RESIDUALS[model]:
-        copula = recalibrated(copula, drawn_scores(learned, _CALIBRATION_VALUES, key), _TAILS)
+        draws = int(np.clip(_DRAWS_A_DAY * len(returns), *_DRAWS))
+        copula = recalibrated(copula, drawn_scores(learned, draws, key), _TAILS)
     return relations, garch, copula

@@ -26,7 +26,7 @@ from bornbench.models.volatility.relations import find_relations
 from bornbench.training.trained import Trained
 
 _TAILS = [0.4, 0.3, 0.2, 0.12, 0.06, 0.025, 0.01, 0.003, 0.001, 0.0001]
-_CALIBRATION_VALUES = 8_000_000
+_CALIBRATION_VALUES, _FEWEST_DRAWS = 8_000_000, 100_000
 _TAIL_INDEX = 5  # Of the power law past a series' extremes.
 _RAREST = 1e-9
 
@@ -52,7 +52,8 @@ class MemorylessBorn(Contender):
             returns = relations.modelled(days.to_numpy())
             normal = _normal_scores(returns, seed)
             learned = fit_copula(normal, _normal_quantiles(len(returns.T)), fit_born, False)
-            scores = drawn_scores(learned, _CALIBRATION_VALUES, branch(key, "calibration"))
+            draws = max(_FEWEST_DRAWS, _CALIBRATION_VALUES // len(normal.T))
+            scores = drawn_scores(learned, draws, branch(key, "calibration"))
         copula = recalibrated(learned.copula, scores, _TAILS)
         pairs = zip(returns.T, ndtr(copula.margins.shocks), strict=True)
         margins = Margins([_quantiles(series, levels) for series, levels in pairs])

@@ -14,7 +14,8 @@ from bornbench.metrics.bootstrap import bootstrap_median
 from bornbench.plots.curves import by_model, require_columns, with_legend
 from bornbench.plots.style import GREY, axes, colour, dashes, marker, plain
 from bornbench.portfolios.markowitz import moments
-from bornbench.portfolios.min_risk import efficient_frontier, min_risk_portfolio
+from bornbench.portfolios.min_risk import min_risk_portfolio
+from bornbench.subset_search.frontier import efficient_frontier
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -90,16 +90,19 @@ def excess(mean: Floats, level: float) -> Floats:
     return np.where(np.abs(gaps) > _ROUNDING * np.abs(mean).max(), gaps, 0.0)
 
 
-def count_subsets(n: int, cardinality: int, programs_each: int = 1) -> int:
+def require_cardinality(n: int, cardinality: int) -> None:
     require_count("cardinality", cardinality)
     if cardinality > n:
         raise InputError(f"The cardinality is {cardinality}, but there are only {n} assets.")
+
+
+def count_subsets(n: int, cardinality: int) -> int:
+    require_cardinality(n, cardinality)
     count = math.comb(n, cardinality)
-    if count * programs_each > MAX_SUBSETS:
-        each = f", each at {programs_each} levels" if programs_each > 1 else ""
+    if count > MAX_SUBSETS:
         shown = f"{count:,}" if count < 1e15 else f"over 10^{int(math.log10(count))}"
         raise TooLargeError(
-            f"{n} choose {cardinality} is {shown} subsets{each}; the limit is {MAX_SUBSETS:,} "
+            f"{n} choose {cardinality} is {shown} subsets; the limit is {MAX_SUBSETS:,} "
             "programs. Use fewer assets."
         )
     return count

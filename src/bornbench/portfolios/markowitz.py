@@ -55,7 +55,7 @@ def markowitz_target(
     n = frame.shape[1]
     count = count_subsets(n, cardinality)
     require_table_size(n, "Use fewer assets.")
-    problem = Problem(*moments(frame), *checked_bounds(bounds, n, frame.columns))
+    problem = Problem(*moments(frame), *checked_bounds(bounds, n, frame.columns), frame.columns)
     if risk is not None and ((problem.low != 0).any() or (problem.high != 1).any()):
         raise InputError("A risk function applies its own bounds, so give them to that function.")
     temperature = _market_temperature(problem.covariance) if temperature is None else temperature

@@ -1,6 +1,6 @@
-"""Markowitz's portfolio of least variance and its frontiers: equations 1 and 2 of Alcazar et al."""
+"""Markowitz's portfolio of least variance: equation 1 of Alcazar et al."""
 
-from collections.abc import Iterable, Sequence
+from typing import Any
 
 import attrs
 import daqp
@@ -8,23 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bornbench.core.errors import ConvergenceError, InputError, require_count
-from bornbench.core.progress import progress_bar
+from bornbench.core.errors import ConvergenceError, InputError
 from bornbench.core.values import Floats, Ints, Value, floats
 from bornbench.kernels.blas import serial_blas
 from bornbench.portfolios.constraints import (
     Bounds,
     can_return,
     checked_bounds,
-    count_subsets,
     excess,
     in_order,
     require_level,
-    subset_reach,
-    subsets,
 )
 
-__all__ = ["Portfolio", "efficient_frontier", "min_risk_portfolio"]
+__all__ = ["Portfolio", "min_risk_portfolio"]
 
 # Asymmetry and negative eigenvalues below this share of the mean variance count as rounding.
 _ROUNDING = 1e-8
@@ -63,42 +59,6 @@ def min_risk_portfolio(
     return Portfolio(weights[0], risks[0]) if risks[0] < np.inf else None
 
 
-def efficient_frontier(
-    mean: ArrayLike,
-    covariance: ArrayLike,
-    levels: int | Sequence[float] = 50,
-    cardinality: int | None = None,
-    bounds: Bounds = (0, 1),
-) -> pd.DataFrame:
-    """The least risk at each return: `target_return`, `risk`, and `weight_NAME` for each asset.
-
-    `levels` is the returns, or how many to spread over all that can be reached. The rows below
-    the one of least risk are thus the inefficient branch. A level out of reach holds NaN.
-    With `cardinality`, every subset of that size is tried, and `bounds` apply to its members.
-
-    >>> efficient_frontier([1, 3], np.eye(2), 3)["risk"].round(4).tolist()
-    [1.0, 0.7071, 1.0]
-    """
-    problem = checked_problem(mean, covariance, bounds)
-    n = len(problem.mean)
-    size = n if cardinality is None else cardinality
-    targets = _levels(problem, size, levels)
-    least, best = np.full(len(targets), np.inf), np.full((len(targets), n), np.nan)
-    with progress_bar(count_subsets(n, size, len(targets)) * len(targets), "frontier") as tick:
-        for held in subsets(n, size):
-            for row, level in enumerate(targets):
-                weights, risks = problem.solve(held, level)
-                if risks[winner := risks.argmin()] < least[row]:
-                    least[row], best[row] = risks[winner], 0
-                    best[row, held[winner]] = weights[winner]
-                tick(len(held))
-    names = mean.index if isinstance(mean, pd.Series) else range(n)
-    return pd.DataFrame(
-        np.column_stack([targets, np.where(least < np.inf, least, np.nan), best]),
-        columns=["target_return", "risk", *(f"weight_{name}" for name in names)],
-    )
-
-
 @attrs.frozen
 class Problem:
     """Checked means, covariances and bounds."""
@@ -107,6 +67,7 @@ class Problem:
     covariance: Floats
     low: Floats
     high: Floats
+    names: "pd.Index[Any] | None"
 
     def solve(self, held: Ints, level: float) -> tuple[Floats, Floats]:
         """The weights and the risk for each row of assets. The risk is inf if it is infeasible."""
@@ -145,20 +106,7 @@ def checked_problem(mean: ArrayLike, covariance: ArrayLike, bounds: Bounds) -> P
             "The covariance is not positive semidefinite: its least eigenvalue is "
             f"{np.linalg.eigvalsh(matrix)[0]:.3g}. Estimate it from rows that have no gaps."
         ) from None
-    return Problem(means, matrix, *checked_bounds(bounds, len(means), names))
-
-
-def _levels(problem: Problem, size: int, levels: int | Sequence[float]) -> Floats:
-    if isinstance(levels, Iterable):
-        for level in levels:
-            require_level(level)
-        return floats(levels)
-    require_count("levels", levels, 2)
-    count_subsets(len(problem.mean), size, levels)
-    ends = subset_reach(problem.mean, problem.low, problem.high, size)
-    # Unbounded short sales reach any return, so the assets' own means set the range.
-    lowest, highest = np.where(np.isfinite(ends), ends, (problem.mean.min(), problem.mean.max()))
-    return np.linspace(lowest, highest, levels)
+    return Problem(means, matrix, *checked_bounds(bounds, len(means), names), names)
 
 
 def _least_variance(covariances: Floats, gaps: Floats, low: Floats, high: Floats) -> Floats:

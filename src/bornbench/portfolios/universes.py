@@ -30,7 +30,11 @@ class Pool(NamedTuple):
 
 
 def stock_pool(
-    prices: Tabular, start: str | None = None, end: str | None = None, jumps: str = "refuse"
+    prices: Tabular,
+    start: str | None = None,
+    end: str | None = None,
+    jumps: str = "refuse",
+    fewest: int = 4,
 ) -> Pool:
     """A stock with a gap is left out, since dropping its days would shorten all the others.
 
@@ -41,9 +45,9 @@ def stock_pool(
     days = frame[2 * quoted.sum(axis=1) > quoted.any(axis=0).sum()]
     whole = days.notna().all().to_numpy()
     left_out = tuple(frame.columns[~whole])
-    if whole.sum() < 4:
+    if whole.sum() < fewest:
         raise InputError(
-            f"The benchmark needs at least 4 stocks without gaps; {whole.sum()} of "
+            f"It takes at least {fewest} stocks without gaps; {whole.sum()} of "
             f"{len(whole)} have none. Give more stocks, other dates, or prices.dropna()."
         )
     returns = returns_of(days.loc[:, whole], ["prices"] * whole.sum(), jumps, simple=True).kept

@@ -7,3 +7,4 @@ from .patterns import parity as parity
 from .portfolio_targets import markowitz as markowitz
 from .rows import bits as bits
 from .rows import returns as returns
+from .searches import subsets as subsets

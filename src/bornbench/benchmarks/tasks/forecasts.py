@@ -4,6 +4,8 @@ import functools
 
 from bornbench.benchmarks.task import Task
 from bornbench.benchmarks.tasks.rows import given, judged_on
+from bornbench.contenders.contender import Contender
+from bornbench.contenders.registry import ContenderLike, as_contender
 from bornbench.data.codes import fit_code
 from bornbench.data.encoded import history
 from bornbench.data.frames import Tabular, real_returns
@@ -29,5 +31,9 @@ def forecast(
         (log_density, *of_draws(weight_vector(series, weights), level)),
         (("log_likelihood",), ("energy", "variogram")),
         settings={"series": series, "days": len(earlier), "days held out": len(later)},
-        aliases={"born": "born-forecaster"},
+        cast=_cast,
     )
+
+
+def _cast(given: ContenderLike) -> Contender:
+    return as_contender("born-forecaster" if given == "born" else given)

@@ -18,8 +18,7 @@ from bornbench.models.volatility.margins import Quantiles, margins_of
 from bornbench.models.volatility.residuals import ResidualLaw, Residuals
 from bornbench.models.volatility.shocks import DynamicCopula
 
-_TRUSTED = 300  # With so many draws beyond a level, a series' own quantile counts half.
-_FEWEST_DRAWS = 100_000
+_TRUSTED = 40  # With so many draws beyond a level, a series' own quantile counts half.
 _VALUES_A_PART = 2**16
 
 
@@ -49,11 +48,11 @@ def fit_copula(
     return Learned(DynamicCopula(margins_at(dcc.degrees), dcc, law, memories[..., -1]), memories)
 
 
-def drawn_scores(learned: Learned, values: int, key: Key) -> Singles:
+def drawn_scores(learned: Learned, count: int, key: Key) -> Singles:
     """For each series, sorted draws of its score over all the training days."""
     (copula, memories), n = learned, len(learned.copula.dcc.market)
     size = LANES * (int(np.clip(_VALUES_A_PART // n // LANES, 8, 128)) | 1)
-    parts = -(-max(_FEWEST_DRAWS, values // n) // size)
+    parts = -(-count // size)
     # Each choice of days serves many parts, since gathering it costs as much as drawing.
     choices = min(parts, -(-memories.shape[2] // size))
     days = np.linspace(0, memories.shape[2], choices * size, endpoint=False).astype(int)

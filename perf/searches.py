@@ -1,0 +1,161 @@
+"""The figures of docs/search.md: python -m perf.searches PART FOLDER.
+
+FOLDER holds the OR-Library's port1.txt to port5.txt, and ten-assets.csv with the best values.
+For `tracking` and `wide`, give a file of prices in its place.
+"""
+
+import contextlib
+import sys
+import time
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pandas as pd
+
+import bornbench as bb
+from bornbench.core.keys import root_key
+from bornbench.portfolios.programs import Quadratic, checked_constraints
+from bornbench.subset_search.guided import Guided
+from bornbench.subset_search.ledger import Ledger, Spent
+from bornbench.subset_search.search import METHODS, run
+from perf.forecasts import stocks
+
+POINTS, K, BOUNDS, MOST = (25, 45, 49), 10, (0.01, 1), 20_000
+TRIALS = 60
+_GENERATIVE = {"elite": (3, 5, 8, 12), "draws": (2, 3, 5), "restart": (0.5, 1, 2)}
+_GENERATIVE |= {"rate": (0.2, 0.4, 0.7, 1), "floor": (0.01, 0.04, 0.1)}
+GRIDS = {
+    "born": _GENERATIVE | {"pace": (0.03, 0.1, 0.3), "fading": (0.03, 0.1, 0.4)},
+    "cross-entropy": _GENERATIVE,
+    "genetic": {
+        "population": (2, 3, 5, 8, 16),
+        "children": (1, 2, 4),
+        "mutation": (0.3, 0.6, 1),
+        "restart": (0.2, 0.4, 1, 2),
+    },
+    "annealing": {"heat": (1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3), "length": (0.25, 0.5, 1, 2, 4)},
+    "swaps": {"kick": (1, 2, 3, 5), "thorough": (0.25, 0.5, 0.75, 1)},
+}
+
+
+def instance(folder, name):
+    numbers = np.array((Path(folder) / f"{name}.txt").read_text().split(), float)
+    n = int(numbers[0])
+    mean, deviation = numbers[1 : 1 + 2 * n].reshape(n, 2).T
+    i, j, values = numbers[1 + 2 * n :].reshape(-1, 3).T
+    correlation = np.zeros((n + 1, n + 1))
+    correlation[i.astype(int), j.astype(int)] = correlation[j.astype(int), i.astype(int)] = values
+    return mean, correlation[1:, 1:] * np.outer(deviation, deviation)
+
+
+def points(folder, names=None, chosen=range(50)):
+    """Each with its instance's means and covariance."""
+    table = pd.read_csv(Path(folder) / "ten-assets.csv")
+    for name, rows in table[table["point"].isin(chosen)].groupby("instance"):
+        moments = instance(folder, name)
+        yield from ((row, *moments) for row in rows.itertuples() if name in (names or [name]))
+
+
+def program_of(hessian, linear):
+    bounds = np.outer(BOUNDS, np.ones(len(linear)))
+    return Quadratic.of(checked_constraints(*bounds, None, None), hessian, linear)
+
+
+def solved(folder, names):
+    """Programs, each with its value at the optimum."""
+    for row, mean, covariance in points(folder, names, POINTS):
+        best = bb.best_portfolio(mean, covariance, K, trade_off=row.trade_off, bounds=BOUNDS)
+        assert best.objective < row.objective + 1e-9
+        program = program_of(row.trade_off * covariance, (row.trade_off - 1) * mean)
+        yield program, program.solve(best.held.copy()[None])[0][0]
+
+
+def searched(program, method, seed, most, target=-np.inf):
+    def fill(held, out):
+        program.fill(held, out)
+        if out.min() < target + 1e-11:
+            raise Spent
+
+    ledger = Ledger(fill, len(program.linear), K, most, root_key(seed))
+    with contextlib.suppress(Spent):
+        ledger.ask(ledger.any(1))
+        run(ledger, Guided(program) if method == "guided" else method)
+    return ledger.costs[: ledger.count]
+
+
+def needed(programs, method, seeds):
+    """The geometric mean of the evaluations to the optimum. A miss counts as the most."""
+    runs = (searched(p, method, seed, MOST, best) for p, best in programs for seed in seeds)
+    counts = [len(costs) if len(costs) == MOST else costs.argmin() + 1 for costs in runs]
+    return np.exp(np.log(counts).mean())
+
+
+def tune(folder):
+    """On port3 alone: each method gets as many random settings, and its best six a second look."""
+    programs, random = list(solved(folder, ["port3"])), np.random.default_rng(0)
+    for name, grid in GRIDS.items():
+        drawn = ({k: v[random.integers(len(v))] for k, v in grid.items()} for _ in range(TRIALS))
+        methods = dict.fromkeys(attrs.evolve(METHODS[name], **settings) for settings in drawn)
+        few = sorted(methods, key=lambda method: needed(programs, method, range(4)))[:6]
+        scores = {method: needed(programs, method, range(4, 24)) for method in few}
+        for method in sorted(scores, key=scores.get)[:2]:
+            yield {"method": method, "evaluations": scores[method]}
+
+
+def evaluations(folder):
+    programs = list(solved(folder, ["port1", "port2", "port4", "port5"]))
+    for name in "guided", *GRIDS:
+        yield {"method": name, "evaluations": needed(programs, METHODS.get(name, name), range(30))}
+
+
+def frontiers(folder):
+    rows = list(points(folder))
+    for method in "guided", "born":
+        bb.best_portfolio(*rows[0][1:], K, method=method)
+        for seed in range(5):
+            began, options = time.process_time(), {"bounds": BOUNDS, "method": method, "seed": seed}
+            gaps = [
+                bb.best_portfolio(*moments, K, trade_off=row.trade_off, **options).objective
+                - row.objective
+                for row, *moments in rows
+            ]
+            reached = (np.array(gaps) < 1e-9).sum()
+            yield {"method": method, "reached": reached, "seconds": time.process_time() - began}
+
+
+def tracking(file):
+    """The tracking error of 10 stocks against all in equal parts, in percent over the best."""
+    returns, found = np.expm1(stocks(file)), []
+    for n, days in (100, 1258), (200, 500), (470, 1258):
+        part = returns.iloc[-days:, :n].to_numpy()
+        gaps = part - part.mean(axis=1, keepdims=True)
+        program = program_of(np.cov(gaps, rowvar=False), np.zeros(n))
+        least = {
+            name: [
+                searched(program, METHODS.get(name, name), seed, 10_000).min() for seed in range(10)
+            ]
+            for name in ("guided", *METHODS)
+        }
+        best = min(searched(program, "guided", 10, 200_000).min(), *map(min, least.values()))
+        excess = {name: 100 * (np.sqrt(np.divide(k, best)).mean() - 1) for name, k in least.items()}
+        found.append({"stocks": n, **excess})
+    return found
+
+
+def wide(file):
+    returns = np.expm1(stocks(file))
+    for cost in "variance", "tracking", "cvar":
+        index, began = returns.mean(axis=1) if cost == "tracking" else None, time.perf_counter()
+        best = bb.select_portfolio(returns, 50, cost, index=index, bounds=(0.005, 0.05))
+        yield {
+            "cost": cost,
+            "evaluations": best.evaluations,
+            "seconds": time.perf_counter() - began,
+        }
+
+
+if __name__ == "__main__":
+    part = {f.__name__: f for f in (tune, evaluations, frontiers, tracking, wide)}[sys.argv[1]]
+    with bb.threads(1):
+        print(pd.DataFrame(part(sys.argv[2])).round(2).to_string(index=False))

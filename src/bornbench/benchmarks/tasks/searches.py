@@ -1,0 +1,65 @@
+"""The task of finding the subset of least cost, with equal numbers of evaluations."""
+
+import functools
+from typing import ClassVar
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from bornbench.benchmarks.task import Task
+from bornbench.contenders.contender import Contender
+from bornbench.core.distributions import Distribution, Samples
+from bornbench.metrics.metric import Instance, Judged, Metric
+from bornbench.subset_search.search import Cost, Method, MethodLike, as_method, require_cost, search
+from bornbench.training.trained import Trained
+
+_CURVE_POINTS = 200
+
+
+def subsets(cost: Cost, n: int, k: int, evaluations: int = 2000) -> Task:
+    """The problem of `search`. Its contenders are that function's methods, and `cost` decides."""
+    require_cost(cost, n, k, evaluations)
+    return Task(
+        f"the best {k} of {n}",
+        functools.partial(_instance, n, k),
+        (Metric("cost", "lowest", _cost), Metric("curves", None, _curve)),
+        settings={"n": n, "k": k, "evaluations": evaluations},
+        cast=functools.partial(_searching, cost, evaluations),
+    )
+
+
+@attrs.frozen
+class Searching(Contender):
+    """A method of search. Tuning it here would give it more evaluations than its rivals."""
+
+    method: Method
+    cost: Cost = attrs.field(repr=False)
+    evaluations: int = attrs.field(repr=False)
+
+    seeded: ClassVar[bool] = False
+
+    def train(self, data: Distribution, seed: int) -> Trained:
+        k = int(data.support.bits[0].sum())
+        return Trained(
+            search(self.cost, data.n_bits, k, self.evaluations, self.method, seed), np.nan
+        )
+
+
+def _searching(cost: Cost, evaluations: int, given: MethodLike) -> Contender:
+    return Searching(as_method(given), cost, evaluations)
+
+
+def _instance(n: int, k: int, seed: int) -> Instance:
+    """One row gives the shape of the problem."""
+    return Instance(Samples([np.arange(n) < k]))
+
+
+def _cost(generator: Judged, instance: Instance, seed: int) -> float:
+    return float(generator.source.cost)
+
+
+def _curve(generator: Judged, instance: Instance, seed: int) -> pd.DataFrame:
+    history: pd.DataFrame = generator.source.history
+    steps = np.unique(np.geomspace(1, len(history), _CURVE_POINTS).round().astype(int))
+    return history[["evaluation", "best"]].take(steps - 1)

@@ -1,0 +1,95 @@
+"""`bornbench select`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import bornbench as bb
+from bornbench.cli.data import Source, data_options
+from bornbench.cli.output import force_option, json_option, seed_option, show
+
+_COUNT = click.IntRange(min=1)
+
+
+def _sectors(given: tuple[str, ...]) -> dict[str, Any] | None:
+    sectors = {}
+    for text in given:
+        members, _, limits = text.rpartition("=")
+        if not members:
+            raise click.BadParameter("write it as AAPL,MSFT=0.3, or with a least weight =0.1:0.3.")
+        low, _, high = limits.rpartition(":")
+        number = click.types.convert_type(float)
+        ends = (number.convert(end, None, None) if end else None for end in (low, high))
+        sectors[text] = [name.strip() for name in members.split(",")], *ends
+    return sectors or None
+
+
+@click.command("select")
+@data_options
+@click.option("--hold", type=_COUNT, required=True, help="How many assets to hold.")
+@click.option(
+    "--cost",
+    type=click.Choice(["variance", "cvar", "tracking"]),
+    show_default="variance, or tracking with --index",
+    help="What to minimise.",
+)
+@click.option("--index", help="The series to track. Without it, all assets in equal parts.")
+@click.option("--level", type=float, default=0.95, help="The confidence of CVaR.")
+@click.option("--min-return", type=float, help="The least mean return a period, as in 0.0005.")
+@click.option("--trade-off", type=float, help="t, to minimise t cost - (1 - t) mean return.")
+@click.option("--min-weight", type=float, default=0.0, help="The least for each asset held.")
+@click.option("--max-weight", type=float, default=1.0, help="The most for each asset held.")
+@click.option(
+    "--sector",
+    "sectors",
+    multiple=True,
+    callback=lambda _context, _parameter, given: _sectors(given),
+    help="A limit on some assets together, as AAPL,MSFT=0.3 or AAPL,MSFT=0.1:0.3. It can repeat.",
+)
+@click.option(
+    "--method",
+    default="guided",
+    help="Or born, cross-entropy, genetic, annealing, swaps or random.",
+)
+@click.option("--evaluations", type=_COUNT, help="The most choices to try.")
+@click.option("--held-out", type=float, default=0.25, help="The share of latest days to try it on.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="bornbench-select",
+    help="The folder for the page, its pictures and its tables.",
+)
+@force_option
+@seed_option
+@json_option
+def command(
+    source: Source, min_weight: float, max_weight: float, as_json: bool, **options: Any
+) -> None:
+    """Choose the best few assets and their weights, and try that choice on later days.
+
+    FILES hold prices. Without any, 20 stocks of the S&P 500 are used, or the --series among them.
+    """
+    from bornbench.commands.selection import TABLES, select
+    from bornbench.portfolios.universes import stock_pool
+
+    source.protect(options["out"], TABLES)
+    market = source.read() if source.files else None
+    prices = market.all_prices if market else bb.sp500_prices(source.series)
+    pool = stock_pool(prices, fewest=1, **{k: source.options[k] for k in ("start", "end", "jumps")})
+    options["cost"] = options["cost"] or ("tracking" if options["index"] else "variance")
+    chosen = select(pool, bounds=(min_weight, max_weight), **options)
+    best, files = chosen.portfolio, map(str, market.files) if market else ()
+    show(
+        chosen.holdings,
+        [*chosen.sentences[1:], *files, f"Saved the page {chosen.page}, with the frontier."],
+        as_json,
+        chosen.sentences[:1],
+        **{
+            k: getattr(best, k)
+            for k in ("risk", "mean_return", "proved", "evaluations", "shrinkage")
+        },
+        held_out=chosen.held_out.to_dict("records"),
+        left_out=pool.left_out,
+        page=chosen.page,
+    )

@@ -1,0 +1,30 @@
+"""The progress of searches."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bornbench.plots.curves import by_model, require_columns, with_legend
+from bornbench.plots.style import axes, colour, dashes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["plot_search"]
+
+
+def plot_search(history: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
+    """Draw the best cost against evaluations, from a search's history or a benchmark's curves.
+
+    Of several runs, the line is the median and the band holds the middle half.
+    """
+    require_columns(history, "evaluation", "best")
+    ax = axes(ax, "evaluations", "best cost")
+    for index, label, rows in by_model(history[np.isfinite(history["best"])]):
+        runs = rows.assign(run=rows.get("run", 0)).pivot_table("best", "evaluation", "run").ffill()
+        low, middle, high = runs.quantile([0.25, 0.5, 0.75], axis=1).to_numpy()
+        ax.plot(runs.index, middle, dashes(index), color=colour(index), label=label)
+        ax.fill_between(runs.index, low, high, color=colour(index), alpha=0.2, lw=0)
+    ax.set_xscale("log")
+    return with_legend(ax)

@@ -1,0 +1,234 @@
+"""The best portfolio of so many assets."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bornbench.core.errors import InputError, TooLargeError, require_count, require_share
+from bornbench.core.keys import branch, root_key
+from bornbench.core.values import Floats, Ints, ints
+from bornbench.data.frames import Name, plain_names
+from bornbench.kernels.active_set import INFEASIBLE
+from bornbench.kernels.blas import serial_blas
+from bornbench.portfolios.constraints import Bounds, require_cardinality, require_level
+from bornbench.portfolios.min_risk import Portfolio, checked_problem
+from bornbench.portfolios.programs import (
+    Constraints,
+    Program,
+    Quadratic,
+    Sectors,
+    checked_constraints,
+)
+from bornbench.subset_search.guided import Guided
+from bornbench.subset_search.ledger import Ledger
+from bornbench.subset_search.search import MethodLike, as_method, run
+
+__all__ = ["ChosenPortfolio", "best_portfolio"]
+
+MAX_ASSETS = 5000
+
+
+class _Budget(NamedTuple):
+    """Evaluations: at most, without a gain if guided or blind, and to try every subset."""
+
+    most: int
+    guided: int
+    blind: int
+    every: int
+
+
+_QUADRATIC, _LINEAR = _Budget(200_000, 1000, 5000, 100_000), _Budget(2000, 150, 400, 500)
+
+
+@attrs.frozen(eq=False, repr=False)
+class ChosenPortfolio(Portfolio):
+    """`weights` has one for every asset, and `held` lists the positions of those that were chosen.
+
+    `objective` is what was minimised. It is `proved` to be the least, or else is the least of so
+    many `evaluations`. `shrinkage` is how far the covariance was shrunk, from 0 to 1.
+    """
+
+    held: Ints = attrs.field(converter=ints)
+    mean_return: float = attrs.field(converter=float)
+    objective: float = attrs.field(converter=float)
+    proved: bool
+    evaluations: int
+    shrinkage: float
+    names: tuple[Name, ...] = attrs.field(converter=plain_names, repr=False)
+
+    @property
+    def holdings(self) -> "pd.Series[float]":
+        """The weights of the chosen assets by name, the largest first."""
+        weights = pd.Series(self.weights, list(self.names), name="weight").iloc[self.held]
+        return weights.sort_values(ascending=False, kind="stable")
+
+
+def best_portfolio(
+    mean: ArrayLike,
+    covariance: ArrayLike,
+    cardinality: int,
+    *,
+    min_return: float | None = None,
+    trade_off: float | None = None,
+    bounds: Bounds = (0, 1),
+    sectors: Sectors | None = None,
+    method: MethodLike | None = None,
+    evaluations: int | None = None,
+    seed: int = 0,
+) -> ChosenPortfolio:
+    """The `cardinality` assets, and their weights, of least variance or of least `trade_off`.
+
+    A `trade_off` t minimises t times the variance less 1 - t times the mean return. `bounds` apply
+    to each asset held, and `sectors` maps names to (assets, low, high). `method` is one of
+    `search`, or by default "guided". Without `evaluations`, it ends after long without a gain.
+
+    >>> best_portfolio([1, 2, 3], np.diag([1, 4, 9]), 2, min_return=2).weights.round(3).tolist()
+    [0.5, 0.0, 0.5]
+    """
+    require_assets(np.size(mean))
+    problem = checked_problem(mean, covariance, bounds)
+    constraints = checked_constraints(problem.low, problem.high, sectors, problem.names)
+    aim = Aim(problem.mean, problem.names, cardinality, min_return, trade_off)
+    hessian = aim.share * problem.covariance
+    program = Quadratic.of(aim.constrained(constraints), hessian, aim.linear)
+    found = aim.searched(program, constraints, Effort(method, evaluations, seed))
+    variance = max(0.0, float(found.weights @ problem.covariance @ found.weights))
+    return aim.portfolio(found, math.sqrt(variance), variance)
+
+
+def require_assets(count: int) -> None:
+    if count > MAX_ASSETS:
+        raise TooLargeError(f"There are {count:,} assets; the limit is {MAX_ASSETS:,}.")
+
+
+class Effort(NamedTuple):
+    method: MethodLike | None = None
+    evaluations: int | None = None
+    seed: int = 0
+
+
+class Found(NamedTuple):
+    held: Ints
+    weights: Floats
+    proved: bool
+    evaluations: int
+
+
+@attrs.frozen(eq=False)
+class Aim:
+    """What is asked of a portfolio, whatever its risk is."""
+
+    mean: Floats
+    names: "pd.Index[Any] | None"
+    k: int
+    min_return: float | None
+    trade_off: float | None
+
+    def __attrs_post_init__(self) -> None:
+        require_cardinality(len(self.mean), self.k)
+        if self.min_return is not None:
+            require_level(self.min_return)
+        require_share("trade_off", self.share)
+
+    @property
+    def share(self) -> float:
+        return 1.0 if self.trade_off is None else self.trade_off
+
+    @property
+    def linear(self) -> Floats:
+        return (self.share - 1) * self.mean
+
+    def constrained(self, constraints: Constraints) -> Constraints:
+        if self.min_return is None:
+            return constraints
+        return constraints.with_return(self.mean, self.min_return, np.inf)
+
+    def searched(self, program: Program, constraints: Constraints, effort: Effort) -> Found:
+        """`constraints` are the program's without the return."""
+
+        def feasible() -> Ints:
+            highest, held = reach(constraints, self.mean, self.k)
+            if program.solve(held[None])[0][0] >= INFEASIBLE:
+                raise InputError(
+                    f"No {self.k} assets return {self.min_return:.6g} under these constraints. The "
+                    f"most that they can reach is {highest:.6g}."
+                )
+            return held
+
+        return best_subset(program, self.k, effort, feasible)
+
+    def portfolio(
+        self, found: Found, risk: float, cost: float, shrinkage: float = 0.0
+    ) -> ChosenPortfolio:
+        objective, names = self.share * cost + self.linear @ found.weights, range(len(self.mean))
+        return ChosenPortfolio(
+            found.weights,
+            risk,
+            found.held,
+            self.mean @ found.weights,
+            objective,
+            *found[2:],
+            shrinkage,
+            names if self.names is None else self.names,
+        )
+
+
+def reach(constraints: Constraints, scores: Floats, k: int) -> tuple[float, Ints]:
+    """The highest weighted score of `k` assets, and those. It refuses if none are feasible."""
+    if found := constraints.extreme(scores, k):
+        return found
+    rows = range(len(constraints.rows), -1, -1)
+    met = next((count for count in rows if constraints.first(count).extreme(scores, k)), None)
+    if met is None:
+        low, high = np.sort(constraints.bounds)
+        raise InputError(
+            f"No {k} weights within these bounds sum to 1. Their low bounds sum to at least "
+            f"{low[:k].sum():.6g}, and their high ones to at most {high[-k:].sum():.6g}."
+        )
+    row, (least, most) = constraints.rows[met], constraints.limits[:, met]
+    ends = [sign * reach(constraints.first(met), sign * row, k)[0] + 0 for sign in (-1, 1)]
+    raise InputError(
+        f"No {k} assets put between {least:.6g} and {most:.6g} into sector {met + 1}. Within the "
+        f"bounds and the sectors before it, it can reach from {ends[0]:.6g} to {ends[1]:.6g}."
+    )
+
+
+def best_subset(
+    program: Program,
+    k: int,
+    effort: Effort,
+    feasible: Callable[[], Ints],
+    starts: Ints | None = None,
+) -> Found:
+    """`feasible` gives a subset that meets the constraints, or refuses."""
+    n, guided = program.constraints.bounds.shape[1], Guided(program)
+    method = guided if effort.method in (None, "guided") else as_method(effort.method)
+    budget, most, patience = (
+        _QUADRATIC if isinstance(program, Quadratic) else _LINEAR,
+        effort.evaluations,
+        0,
+    )
+    if most is None and math.comb(n, k) <= max(1, budget.every / max(1, k / 10) ** 3):
+        most = math.comb(n, k)
+    elif most is None:
+        most = min(budget.most, math.comb(n, k) - 1)
+        patience = budget.guided if method is guided else budget.blind
+    require_count("evaluations", most)
+    key = branch(root_key(effort.seed), "portfolio")
+    ledger = Ledger(program.fill, n, k, min(most, math.comb(n, k)), key, patience)
+    first = np.vstack([*(() if starts is None else starts), *ledger.any(1)])
+    if program.solve(first)[0].min() >= INFEASIBLE:
+        first = feasible()[None]
+    with serial_blas():
+        ledger.ask(first[: len(ledger.costs)])
+        run(ledger, method)
+    held, weights = ledger.subsets[ledger.best], np.zeros(n)
+    weights[held] = program.solve(held[None])[1][0]
+    return Found(
+        held, weights, bool(guided.proved) or ledger.count == math.comb(n, k), ledger.count
+    )

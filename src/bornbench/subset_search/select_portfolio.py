@@ -1,0 +1,114 @@
+"""The best portfolio of so many assets, from their returns."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from bornbench.core.errors import InputError, require_choice
+from bornbench.core.values import Floats, floats
+from bornbench.data.frames import Tabular, real_returns
+from bornbench.kernels.blas import serial_blas
+from bornbench.metrics.risk import mean_of_worst, require_confidence
+from bornbench.portfolios.constraints import Bounds, checked_bounds
+from bornbench.portfolios.programs import (
+    Program,
+    Quadratic,
+    Sectors,
+    Shortfall,
+    checked_constraints,
+)
+from bornbench.subset_search.best_portfolio import Aim, ChosenPortfolio, Effort, require_assets
+from bornbench.subset_search.search import MethodLike
+
+__all__ = ["select_portfolio"]
+
+COSTS = ("variance", "cvar", "tracking")
+_DAYS_AN_ASSET = 2  # With fewer, the sample covariance is mostly noise in its smallest directions.
+
+
+def select_portfolio(
+    returns: Tabular,
+    cardinality: int,
+    cost: str = "variance",
+    *,
+    index: Tabular | None = None,
+    level: float = 0.95,
+    shrink: bool | None = None,
+    min_return: float | None = None,
+    trade_off: float | None = None,
+    bounds: Bounds = (0, 1),
+    sectors: Sectors | None = None,
+    method: MethodLike | None = None,
+    evaluations: int | None = None,
+    seed: int = 0,
+) -> ChosenPortfolio:
+    """`best_portfolio` of simple returns, whose `cost` is "variance", "cvar" or "tracking".
+
+    CVaR is the mean loss on the worst share 1 - `level` of days. The tracking error is the standard
+    deviation of the portfolio's return less that of the `index`. With `shrink`, or by default with
+    under two days an asset, the covariance is that of Ledoit and Wolf.
+
+    >>> from bornbench import simple_returns, sp500_prices
+    >>> len(select_portfolio(simple_returns(sp500_prices()), 3).holdings)
+    3
+    """
+    require_choice("cost", cost, COSTS)
+    require_confidence(level)
+    frame = real_returns(returns, varied=False)
+    require_assets(frame.shape[1])
+    if len(frame) < 3:
+        raise InputError(f"Too few rows: a portfolio needs 3 days, and there are {len(frame)}.")
+    if (index is None) == (cost == "tracking"):
+        raise InputError('Give an index with the cost "tracking", and only with that.')
+    daily, names = frame.to_numpy(), frame.columns
+    constraints = checked_constraints(*checked_bounds(bounds, len(names), names), sectors, names)
+    aim, shrinkage = Aim(daily.mean(axis=0), names, cardinality, min_return, trade_off), 0.0
+    program: Program
+    if cost == "cvar":
+        unit = np.abs(daily).max() or 1.0
+        losses, linear = floats(-aim.share * daily / unit), aim.linear / unit
+        program = Shortfall(aim.constrained(constraints), losses, level, linear)
+    else:
+        covariance, shrinkage = covariance_of(
+            daily, shrink, None if index is None else _index(index, frame)
+        )
+        program = Quadratic.of(aim.constrained(constraints), aim.share * covariance, aim.linear)
+    found = aim.searched(program, constraints, Effort(method, evaluations, seed))
+    if cost == "cvar":
+        return aim.portfolio(
+            found, risk := float(mean_of_worst(-daily @ found.weights, level)), risk
+        )
+    variance = max(0.0, float(found.weights @ covariance @ found.weights))
+    return aim.portfolio(found, math.sqrt(variance), variance, shrinkage)
+
+
+def covariance_of(
+    daily: Floats, shrink: bool | None, index: Floats | None = None
+) -> tuple[Floats, float]:
+    """Of the returns, less the index's if there is one, and the weight of the identity in it.
+
+    Weights sum to 1, so a portfolio less the index is the same sum of each asset less the index.
+    """
+    days, n = daily.shape
+    centred = daily if index is None else daily - index[:, None]
+    centred = centred - centred.mean(axis=0)
+    with serial_blas():
+        covariance, weight = centred.T @ centred / (days - 1), 0.0
+        if days < _DAYS_AN_ASSET * n if shrink is None else shrink:
+            from sklearn.covariance import ledoit_wolf_shrinkage
+
+            weight = float(ledoit_wolf_shrinkage(centred, assume_centered=True))
+    return (1 - weight) * covariance + weight * covariance.trace() / n * np.eye(n), weight
+
+
+def _index(index: Tabular, frame: pd.DataFrame) -> Floats:
+    own = real_returns(index, varied=False)
+    if isinstance(own.index, pd.DatetimeIndex) and isinstance(frame.index, pd.DatetimeIndex):
+        own = own[~own.index.duplicated()].reindex(frame.index).dropna()
+    if own.shape != (len(frame), 1):
+        raise InputError(
+            f"The index must be one series with a return on each of the {len(frame):,} days; it "
+            f"has {own.shape[1]} series on {len(own):,} of them."
+        )
+    return floats(own.iloc[:, 0])

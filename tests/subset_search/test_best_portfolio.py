@@ -1,0 +1,172 @@
+import itertools
+import json
+
+import daqp
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy.optimize import linprog
+
+import bornbench as bb
+from bornbench.cli.main import main
+from bornbench.subset_search import frontier
+from bornbench.subset_search.best_portfolio import Effort
+
+STOCKS = bb.simple_returns(bb.sp500_prices())
+MEAN, COVARIANCE = STOCKS.mean(), STOCKS.cov()
+
+
+def problem(seed):
+    """Few days make the covariance singular, and a twin makes it so on two assets."""
+    random = np.random.default_rng(seed)
+    n, days, k = 7, random.choice([3, 5, 40]), int(random.integers(1, 6))
+    returns = random.normal(0.1, 1, (days, n)) + random.normal(size=(days, 1))
+    returns[:, 1] = returns[:, random.choice([0, 1, 1])]
+    low = random.choice([0, 0, 0.05, -0.2, 1 / k])
+    high = np.maximum(
+        low, random.choice([1, 1.3 / k, 1 / k]) + random.choice([0, 0.1]) * random.random(n)
+    )
+    options = {"bounds": (low, high), "trade_off": random.choice([None, 0, 0.3, 0.9])}
+    if random.random() < 0.5:
+        options["min_return"] = float(np.quantile(returns.mean(axis=0), random.random()))
+    if random.random() < 0.5:
+        options["sectors"] = {"a": ([0, 2, 3], 0.1, 0.5), "b": ([3, 4], None, random.random())}
+    return returns, k, options
+
+
+def by_enumeration(returns, k, cost, index, bounds, trade_off, min_return=None, sectors=None):
+    """Each subset by HiGHS on the primal program, or by daqp."""
+    (days, n), t = returns.shape, 1 if trade_off is None else trade_off
+    mean, best = returns.mean(axis=0), np.inf
+    rows, limits = [np.ones(n), mean], [(1, 1), (-99 if min_return is None else min_return, 99)]
+    for members, low, high in (sectors or {}).values():
+        rows, limits = [*rows, np.isin(range(n), members)], [*limits, (low or -99, high)]
+    for held in map(list, itertools.combinations(range(n), k)):
+        a, (low, high) = np.array(rows, float)[:, held], np.array(limits, float).T
+        box, linear = (
+            np.column_stack([np.full(k, bounds[0]), bounds[1][held]]),
+            (t - 1) * mean[held],
+        )
+        tail = np.hstack([-returns[:, held], -np.ones((days, 1)), -np.eye(days)])
+        solved = linprog(
+            np.r_[linear, t, np.full(days, t / (0.2 * days))],
+            np.vstack([tail, np.pad(np.vstack([a, -a]), [(0, 0), (0, days + 1)])]),
+            np.r_[np.zeros(days), high, -low],
+            bounds=[*box, (None, None), *[(0, None)] * days],
+        )
+        if solved.success and (cost == "cvar" or t == 0):
+            best = min(best, solved.fun)
+        elif solved.success:
+            h = 2 * t * np.atleast_2d(np.cov((returns[:, held] - index[:, None]).T))
+            sides = np.r_[box[:, 1], high] + 1e-11, np.r_[box[:, 0], low] - 1e-11
+            x, _, flag, _ = daqp.solve(
+                h, linear, a.copy(), *sides, eps_prox=1e-3, eta_prox=1e-12, primal_tol=1e-10
+            )
+            assert flag == 1
+            best = min(best, x @ h @ x / 2 + linear @ x)
+    return best
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_it_equals_enumeration(seed):
+    (returns, k, options), cost = problem(seed), ["variance", "tracking", "cvar"][seed % 3]
+    index = returns[:, 2:].mean(axis=1) * (cost == "tracking")
+    expected = by_enumeration(returns, k, cost, index, **options)
+    options |= {"index": index if cost == "tracking" else None, "level": 0.8, "shrink": False}
+    if expected == np.inf:
+        with pytest.raises(bb.InputError, match=r"reach|sum to"):
+            bb.select_portfolio(returns, k, cost, **options)
+        return
+    best = bb.select_portfolio(returns, k, cost, **options)
+    assert best.objective == pytest.approx(expected, abs=1e-7)
+    assert best.proved
+    assert best.weights.sum() == pytest.approx(1)
+    assert not np.delete(best.weights, best.held).any()
+    assert best.mean_return >= options.get("min_return", -np.inf) - 1e-9
+
+
+@pytest.mark.parametrize("method", [None, "born"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"trade_off": 0.8, "bounds": (0.1, 0.25)},
+        {"min_return": 0.003, "bounds": (0.05, 1)},
+        {
+            "sectors": {
+                "banks": (["JPM", "BAC"], 0.3, None),
+                "pills": (["JNJ", "PFE", "MRK"], 0, 0.1),
+            }
+        },
+    ],
+)
+def test_a_search_finds_what_enumeration_does(options, method):
+    every = bb.best_portfolio(MEAN, COVARIANCE, 6, **options)
+    found = bb.best_portfolio(MEAN, COVARIANCE, 6, **options, method=method, evaluations=3000)
+    assert (every.proved, every.evaluations, found.evaluations <= 3000) == (True, 38_760, True)
+    assert found.objective == pytest.approx(every.objective, abs=1e-12)
+
+
+def test_a_search_under_cvar_and_a_proof_without_enumeration():
+    options = {"returns": STOCKS.iloc[:, :11], "cardinality": 3, "cost": "cvar"}
+    every, found = bb.select_portfolio(**options), bb.select_portfolio(**options, evaluations=80)
+    assert found.risk == pytest.approx(every.risk)
+    assert every.risk == pytest.approx(
+        bb.expected_shortfall(options["returns"], 0.95, weights=every.weights)
+    )
+    loose, tight = (bb.best_portfolio(MEAN, COVARIANCE, k, evaluations=999) for k in (14, 5))
+    assert (loose.proved, tight.proved) == (True, False)
+    assert loose.risk == pytest.approx(bb.best_portfolio(MEAN, COVARIANCE, 20).risk)
+
+
+def test_a_searched_frontier_equals_the_enumerated_one(monkeypatch):
+    every = bb.efficient_frontier(MEAN, COVARIANCE, 12, 5, (0.05, 0.5))
+    monkeypatch.setattr(frontier, "_ENUMERATED", 0)
+    monkeypatch.setattr(frontier, "Effort", lambda *_: Effort(None, 2000))
+    found = bb.efficient_frontier(MEAN, COVARIANCE, 12, 5, (0.05, 0.5))
+    np.testing.assert_allclose(found["risk"], every["risk"], rtol=1e-9)
+    np.testing.assert_allclose(
+        found.filter(like="weight") @ MEAN.to_numpy(), found["target_return"]
+    )
+    assert (every.attrs["proved"], found.attrs["proved"]) == (True, False)
+
+
+def test_few_days_are_shrunk():
+    few = bb.select_portfolio(STOCKS[:8], 10)
+    assert few.shrinkage > 0.2
+    assert few.risk > 2 * bb.select_portfolio(STOCKS[:8], 10, shrink=False).risk
+    assert bb.select_portfolio(STOCKS, 2).shrinkage == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"min_return": 1}, f"most that they can reach is {MEAN.max():.6g}"),
+        ({"bounds": (0, 0.1)}, "at most 0.5"),
+        ({"bounds": (0, 0.3), "sectors": {"s": (["JPM"], 0.5, 1)}}, "from 0 to 0.3"),
+        ({"sectors": {"s": (["JMP"], 0, 1)}}, "'JMP', which is not an asset"),
+        ({"sectors": {"s": 0.3}}, "assets, low, high"),
+        ({"trade_off": 0, "bounds": (None, None)}, "no least value"),
+        ({"trade_off": 2}, "between 0 and 1"),
+    ],
+)
+def test_refusals_say_what_can_be_reached(options, message):
+    with pytest.raises(bb.InputError, match=message):
+        bb.best_portfolio(MEAN, COVARIANCE, 5, **options)
+
+
+def test_the_command(tmp_path):
+    line = ["select", "--hold", "3", "--sector", "JNJ,PEP,KO=0.2", "--out", str(tmp_path), "--json"]
+    printed = json.loads(CliRunner().invoke(main, line, catch_exceptions=False).stdout)
+    sectors = {"s": (["JNJ", "PEP", "KO"], None, 0.2)}
+    best = bb.select_portfolio(STOCKS, 3, sectors=sectors)
+    assert {row["asset"]: row["weight"] for row in printed["results"]} == pytest.approx(
+        dict(best.holdings)
+    )
+    earlier, later = bb.split(STOCKS, by="date")
+    then = later @ bb.select_portfolio(earlier, 3, sectors=sectors).weights
+    assert pd.read_csv(tmp_path / "held-out.csv")["standard_deviation"][0] == pytest.approx(
+        then.std()
+    )
+    assert (tmp_path / "frontier.png").exists()
