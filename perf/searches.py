@@ -7,6 +7,7 @@ For `tracking` and `wide`, give a file of prices in its place.
 import contextlib
 import sys
 import time
+import timeit
 from pathlib import Path
 
 import attrs
@@ -19,6 +20,7 @@ from bornbench.portfolios.programs import Quadratic, checked_constraints
 from bornbench.subset_search.guided import Guided
 from bornbench.subset_search.ledger import Ledger, Spent
 from bornbench.subset_search.search import METHODS, run
+from perf.cases.searches import by_scip
 from perf.forecasts import stocks
 
 POINTS, K, BOUNDS, MOST = (25, 45, 49), 10, (0.01, 1), 20_000
@@ -124,6 +126,58 @@ def frontiers(folder):
             yield {"method": method, "reached": reached, "seconds": time.process_time() - began}
 
 
+def peers(folder):
+    """SCIP's seconds until it first has the optimum, and PROTES at 2,000 evaluations."""
+    for row, mean, covariance in points(folder, chosen=POINTS):
+        t, target = row.trade_off, row.objective + 1e-9
+
+        def objective(mean=mean, covariance=covariance, t=t, **options):
+            return bb.best_portfolio(
+                mean, covariance, K, trade_off=t, bounds=BOUNDS, **options
+            ).objective
+
+        assert objective() < target
+        ours = min(timeit.repeat(objective, number=1, repeat=3))
+        program = program_of(t * covariance, (t - 1) * mean)
+        theirs = by_scip(program, program.solve(by_us(mean, covariance, t)[None])[0][0], 60)[1]
+        born = [objective(method="born", evaluations=2000, seed=seed) for seed in range(3)]
+        subsets = [by_protes(program, 2000, seed) for seed in range(3)]
+        protes = [objective(mean[held], covariance[np.ix_(held, held)]) for held in subsets]
+        gaps = {
+            k: 1e6 * (np.mean(v) - row.objective)
+            for k, v in {"born": born, "protes": protes}.items()
+        }
+        yield {
+            "instance": row.instance,
+            "point": row.point,
+            "ms": 1e3 * ours,
+            "SCIP ms": 1e3 * theirs,
+            "ratio": theirs / ours,
+            **gaps,
+        }
+
+
+def by_us(mean, covariance, t):
+    return bb.best_portfolio(mean, covariance, K, trade_off=t, bounds=BOUNDS).held.copy()
+
+
+def by_protes(program, evaluations, seed):
+    """On all strings, each mended to K ones, as its random start would find no valid string."""
+    from protes import protes
+
+    random, found = np.random.default_rng(seed), {}
+
+    def costs(strings):
+        held = np.sort(np.argsort(-np.asarray(strings) - random.random(strings.shape))[:, :K])
+        values = program.solve(held)[0]
+        found.update(zip(map(tuple, held), values, strict=True))
+        # It is told how far each string was from K ones, so that it learns the count too.
+        return values + 1e-3 * np.abs(np.asarray(strings).sum(axis=1) - K)
+
+    protes(costs, len(program.linear), 2, evaluations, k=20, k_top=3, lr=0.2, r=2, seed=seed)
+    return list(min(found, key=found.get))
+
+
 def tracking(file):
     """The tracking error of 10 stocks against all in equal parts, in percent over the best."""
     returns, found = np.expm1(stocks(file)), []
@@ -156,6 +210,8 @@ def wide(file):
 
 
 if __name__ == "__main__":
-    part = {f.__name__: f for f in (tune, evaluations, frontiers, tracking, wide)}[sys.argv[1]]
+    part = {f.__name__: f for f in (tune, evaluations, frontiers, peers, tracking, wide)}[
+        sys.argv[1]
+    ]
     with bb.threads(1):
         print(pd.DataFrame(part(sys.argv[2])).round(2).to_string(index=False))

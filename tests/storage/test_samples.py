@@ -106,3 +106,9 @@ def test_stored_forecasters_keep_their_densities_and_their_draws():
         # On another processor, rounding can move a rare draw to the next bin.
         assert np.isclose(model.sample(50, seed=0), rows, atol=1e-6).mean() > 0.9
     assert stored["validation"].sentences[0].startswith("Not known")
+
+
+def test_a_stored_search_goes_on_and_a_portfolio_keeps_its_names():
+    stored = bb.load(Path(__file__).parent / "samples" / "searches.bb")
+    assert bb.search(sum, 9, 2, 26, start=stored["search"]).proved
+    assert stored["portfolio"].holdings.index.isin(bb.sp500_prices()).all()

@@ -103,8 +103,8 @@ def _sentences(best: ChosenPortfolio, pool: Pool, cost: str) -> list[str]:
     )
     said = [
         f"These {len(best.held)} of {len(best.weights):,} assets have a {_RISKS[cost]} of "
-        f"{best.risk:.3%} and a mean return of {best.mean_return:.3%} a period, over the {days:,} "
-        f"from {first} to {last}. {proof}"
+        f"{best.risk:.3%} and a mean return of {best.mean_return:.3%} a period, over {days:,} "
+        f"periods from {first} to {last}. {proof}"
     ]
     if idle := int((best.weights[best.held] == 0).sum()):
         said.append(f"{idle} of them have no weight. To make all count, give --min-weight.")

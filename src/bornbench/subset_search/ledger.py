@@ -24,7 +24,8 @@ class Spent(Exception):  # noqa: N818
 class Ledger:
     """Each subset is evaluated once. `costs` is NaN where it is not yet known.
 
-    With `patience`, the search ends after so many evaluations without a gain.
+    With `patience`, the search ends after so many evaluations without a gain, or twice as many as
+    its best took if that is more.
     """
 
     def __init__(self, fill: Costs, n: int, k: int, room: int, key: Key, patience: int = 0) -> None:
@@ -46,7 +47,8 @@ class Ledger:
     def ask(self, batch: Ints, vary: bool = False) -> Ints:
         """The place of each sorted row. With `vary`, one that was seen also brings a new one."""
         first = self.count
-        if first == len(self.costs) or self._idle > _IDLE or first - self.best > self._patience:
+        waited = first - self.best > max(self._patience, 2 * self.best)
+        if first == len(self.costs) or self._idle > _IDLE or waited:
             raise Spent
         places, self.count = enter(
             batch, self.subsets, self._slots, first, self.n * vary, self.key()

@@ -1,0 +1,71 @@
+"""The best K of many assets."""
+
+import time
+
+import numpy as np
+
+import bornbench as bb
+from bornbench.portfolios.programs import Quadratic, checked_constraints
+from perf.case import Race, case
+from perf.cases.forecasts import market
+
+BOUNDS = (0.01, 1)
+
+
+def by_scip(program, target, limit, k=10):
+    """The subset, and the seconds until SCIP has one so good. It need not prove that.
+
+    The risk is a sum of squares of its Cholesky factor, which SCIP solves ten times faster.
+    """
+    import pyscipopt as scip
+
+    began, model, n = time.perf_counter(), scip.Model(), len(program.linear)
+    model.hideOutput()
+    x, held = model.addMatrixVar(n, ub=1), model.addMatrixVar(n, vtype="B")
+    factors, risk = model.addMatrixVar(n, lb=None), model.addVar()
+    # In these units SCIP's tolerance of 1e-6 tells the best subset from the next.
+    root = 10 * np.linalg.cholesky(program.hessian + 1e-13 * np.eye(n)).T
+    for j in range(n):
+        model.addCons(factors[j] == scip.quicksum(root[j, i] * x[i] for i in range(j, n)))
+        model.addCons(x[j] <= held[j])
+        model.addCons(x[j] >= BOUNDS[0] * held[j])
+    model.addCons(scip.quicksum(x) == 1)
+    model.addCons(scip.quicksum(held) == k)
+    model.addCons(scip.quicksum(each * each for each in factors) <= risk)
+    model.setObjective(risk + scip.quicksum(100 * program.linear * x))
+    model.setParams({"limits/time": limit, "limits/primal": 100 * target + 1e-5})
+    model.optimize()
+    return np.flatnonzero([model.getVal(each) > 0.5 for each in held]), time.perf_counter() - began
+
+
+@case("best_portfolio: 10 assets of least variance", [30, 60], "assets", goal=20, gate=60)
+def least_variance(n):
+    returns = market(n, 1000)
+    mean, covariance = returns.mean(axis=0), np.cov(returns.T)
+    constraints = checked_constraints(*np.outer(BOUNDS, np.ones(n)), None, None)
+    program = Quadratic.of(constraints, covariance, np.zeros(n))
+
+    def ours():
+        return bb.best_portfolio(mean, covariance, 10, bounds=BOUNDS).held.copy()
+
+    def value(held):
+        return program.solve(held[None])[0][0]
+
+    def with_scip():
+        target = value(ours())
+        return lambda: value(by_scip(program, target, 120)[0])
+
+    return Race(lambda: value(ours()), {"SCIP": with_scip})
+
+
+@case("select_portfolio: 50 of 470", ["variance", "tracking", "cvar"], "", seconds={"variance": 10})
+def wide(cost):
+    returns = market(470, 1258) / 100
+    index = returns.mean(axis=1) if cost == "tracking" else None
+    return Race(lambda: bb.select_portfolio(returns, 50, cost, index=index, bounds=(0.005, 0.05)))
+
+
+@case("search: 10,000 evaluations of a sum", ["born", "cross-entropy", "genetic"], "")
+def plain(method):
+    values = np.random.default_rng(0).normal(size=200)
+    return Race(lambda: bb.search(lambda held: values[held].sum(), 200, 10, 10_000, method))
