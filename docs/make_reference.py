@@ -13,6 +13,7 @@ PAGE = Path(__file__).with_name("reference.md")
 SECTIONS = {
     "data": "Prices and codes",
     "portfolios": "Portfolios",
+    "subset_search": "Searching subsets",
     "core": "Distributions, circuits, protocols and errors",
     "models": "Models",
     "losses": "Losses",

@@ -5,6 +5,7 @@ For `tracking` and `wide`, give a file of prices in its place.
 """
 
 import contextlib
+import functools
 import sys
 import time
 import timeit
@@ -137,7 +138,9 @@ def peers(folder):
             ).objective
 
         assert objective() < target
-        ours = min(timeit.repeat(objective, number=1, repeat=3))
+        enough = next(2**k for k in range(4, 20) if objective(evaluations=2**k) < target)
+        calls = functools.partial(objective, evaluations=enough), objective
+        ours, whole = (min(timeit.repeat(call, number=1, repeat=3)) for call in calls)
         program = program_of(t * covariance, (t - 1) * mean)
         theirs = by_scip(program, program.solve(by_us(mean, covariance, t)[None])[0][0], 60)[1]
         born = [objective(method="born", evaluations=2000, seed=seed) for seed in range(3)]
@@ -151,6 +154,7 @@ def peers(folder):
             "instance": row.instance,
             "point": row.point,
             "ms": 1e3 * ours,
+            "whole call": 1e3 * whole,
             "SCIP ms": 1e3 * theirs,
             "ratio": theirs / ours,
             **gaps,

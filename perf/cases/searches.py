@@ -1,7 +1,5 @@
 """The best K of many assets."""
 
-import time
-
 import numpy as np
 
 import bornbench as bb
@@ -19,7 +17,7 @@ def by_scip(program, target, limit, k=10):
     """
     import pyscipopt as scip
 
-    began, model, n = time.perf_counter(), scip.Model(), len(program.linear)
+    model, n = scip.Model(), len(program.linear)
     model.hideOutput()
     x, held = model.addMatrixVar(n, ub=1), model.addMatrixVar(n, vtype="B")
     factors, risk = model.addMatrixVar(n, lb=None), model.addVar()
@@ -35,7 +33,7 @@ def by_scip(program, target, limit, k=10):
     model.setObjective(risk + scip.quicksum(100 * program.linear * x))
     model.setParams({"limits/time": limit, "limits/primal": 100 * target + 1e-5})
     model.optimize()
-    return np.flatnonzero([model.getVal(each) > 0.5 for each in held]), time.perf_counter() - began
+    return np.flatnonzero([model.getVal(each) > 0.5 for each in held]), model.getSolvingTime()
 
 
 @case("best_portfolio: 10 assets of least variance", [30, 60], "assets", goal=20, gate=60)

@@ -2,7 +2,8 @@
 
 A subset's amplitude is e' B[s0] B[s1] ... e, with e = (1, 1). `b` holds the four entries of each
 index's matrix, by entry and then index. `grams[c, :, i]` has the three entries of the Gram matrix
-of all ways to hold c more from index i on, over the product of the `scales` below c.
+of all ways to hold c more from index i on. Each index has the factor `keeps`, which is about its
+chance not to be held, so that the entries that matter stay near 1 for any size of subset.
 """
 
 import math
@@ -20,35 +21,51 @@ _RAREST = 1e-6
 
 
 @borrowing
-def _fill_grams(b: Floats, grams: Floats, scales: Floats) -> None:
-    n = b.shape[1]
-    grams[0] = 1
-    for c in range(1, len(grams)):
-        old, new, scale = grams[c - 1, :, 1:], grams[c], 1 / scales[c - 1]
+def _fill_grams(b: Floats, grams: Floats, keeps: Floats) -> None:
+    n, k = b.shape[1], len(grams) - 1
+    for i in range(n):
+        keeps[i] = (b[0, i] ** 2 + b[1, i] ** 2 + b[2, i] ** 2 + b[3, i] ** 2) / 2
+    scale = 1.0  # The factor on all odds at which independent indices would number about k.
+    for _ in range(3):
+        held = 0.0
         for i in range(n):
-            p, q, r, s = b[0, i], b[1, i], b[2, i], b[3, i]
-            x, y, z = scale * old[0, i], scale * old[1, i], scale * old[2, i]
-            u, v = p * x + q * y, p * y + q * z
-            new[0, i], new[1, i] = u * p + v * q, u * r + v * s
-            new[2, i] = (r * x + s * y) * r + (r * y + s * z) * s
-        x = y = z = 0.0
+            held += scale * keeps[i] / (1 + scale * keeps[i])
+        scale *= k * (n - held) / (held * (n - k))
+    for i in range(n):
+        keeps[i] = 1 / (1 + scale * keeps[i])
+    for entry in range(4):
+        for i in range(n):
+            b[entry, i] *= math.sqrt(scale)
+    grams[0, :, n] = 1
+    for c in range(k + 1):
+        old, new, (x, y, z) = grams[c - 1, :, 1:], grams[c], grams[c, :, n]
+        for i in range(n):
+            p, q, r, s, keep = b[0, i], b[1, i], b[2, i], b[3, i], keeps[i] if c else 0.0
+            t, u, v = keep * old[0, i], keep * old[1, i], keep * old[2, i]
+            w, h = p * t + q * u, p * u + q * v
+            new[0, i], new[1, i] = w * p + h * q, w * r + h * s
+            new[2, i] = (r * t + s * u) * r + (r * u + s * v) * s
         for back in range(n):
             j = np.uint64(n - 1 - back)
-            x, y, z = x + new[0, j], y + new[1, j], z + new[2, j]
+            x, y, z = keeps[j] * x + new[0, j], keeps[j] * y + new[1, j], keeps[j] * z + new[2, j]
             new[0, j], new[1, j], new[2, j] = x, y, z
-        scales[c] = x + z
 
 
 @borrowing
-def _norm_gradient(b: Floats, grams: Floats, scales: Floats, lefts: Floats, out: Floats) -> None:
+def _norm_gradient(b: Floats, grams: Floats, keeps: Floats, lefts: Floats, out: Floats) -> None:
     """Half that of the logarithm of the squared norm."""
     n, k = b.shape[1], len(grams) - 1
-    lefts[:], out[:] = 1 / (grams[k, 0, 0] + 2 * grams[k, 1, 0] + grams[k, 2, 0]), 0
+    lefts[:], out[:] = 0, 0
     for c in range(k - 1, -1, -1):
-        right, scale = grams[c, :, 1:], 1 / scales[c]
+        x = y = z = (c == k - 1) / (grams[k, 0, 0] + 2 * grams[k, 1, 0] + grams[k, 2, 0])
+        for i in range(n):
+            lefts[0, i], x = x, keeps[i] * x + lefts[0, i]
+            lefts[1, i], y = y, keeps[i] * y + lefts[1, i]
+            lefts[2, i], z = z, keeps[i] * z + lefts[2, i]
+        right = grams[c, :, 1:]
         for i in range(n):
             p, q, r, s = b[0, i], b[1, i], b[2, i], b[3, i]
-            x, y, z = scale * lefts[0, i], scale * lefts[1, i], scale * lefts[2, i]
+            x, y, z = keeps[i] * lefts[0, i], keeps[i] * lefts[1, i], keeps[i] * lefts[2, i]
             t, u, v, w = x * p + y * r, x * q + y * s, y * p + z * r, y * q + z * s
             x, y, z = right[0, i], right[1, i], right[2, i]
             out[0, i] += t * x + u * y
@@ -56,11 +73,6 @@ def _norm_gradient(b: Floats, grams: Floats, scales: Floats, lefts: Floats, out:
             out[2, i] += v * x + w * y
             out[3, i] += v * y + w * z
             lefts[0, i], lefts[1, i], lefts[2, i] = p * t + r * v, p * u + r * w, q * u + s * w
-        x = y = z = 0.0
-        for i in range(n):
-            lefts[0, i], x = x, x + lefts[0, i]
-            lefts[1, i], y = y, y + lefts[1, i]
-            lefts[2, i], z = z, z + lefts[2, i]
 
 
 @borrowing
@@ -116,11 +128,11 @@ def learn_and_draw(
     `state` holds `b` and half the last gradient. `rates` are as in `BornSearch`.
     """
     (b, gradient), n, k, floor = state, state.shape[2], subsets.shape[1], rates[3]
-    grams, scales, lefts = np.zeros((k + 1, 3, n + 1)), np.ones(k + 1), np.empty((3, n))
+    grams, keeps, lefts = np.zeros((k + 1, 3, n + 1)), np.empty(n), np.empty((3, n))
     kept, chances, shares = (elite >= 0).sum(), np.empty(n), np.empty(n)
-    _fill_grams(b, grams, scales)
+    _fill_grams(b, grams, keeps)
     if kept:
-        _norm_gradient(b, grams, scales, lefts, gradient)
+        _norm_gradient(b, grams, keeps, lefts, gradient)
         for i in range(n):
             chances[i], shares[i] = 0, floor * k / n
             for entry in range(4):
@@ -131,18 +143,21 @@ def learn_and_draw(
             for i in subsets[elite[rank]]:
                 shares[i] += (1 - floor) * share
         _step(b, gradient, chances, shares, rates)
-        b *= 1 / np.abs(b).mean()
-        _fill_grams(b, grams, scales)
+        _fill_grams(b, grams, keeps)
     for row in range(len(drawn)):
         x, y, first = 1.0, 1.0, 0
         for c in range(k, 0, -1):
-            g, xx, xy, yy, last = grams[c], x * x, 2 * x * y, y * y, n - c
+            g, xx, xy, yy = grams[c], x * x, 2 * x * y, y * y
             share = (splitmix(key, row * k + c) >> np.uint64(11)) * 2.0**-53
-            level = share * (xx * g[0, first] + xy * g[1, first] + yy * g[2, first])
-            while first < last:  # The weight of all that start at an index or later only falls.
-                middle = (first + last + 1) // 2
-                above = xx * g[0, middle] + xy * g[1, middle] + yy * g[2, middle] > level
-                first, last = (middle, last) if above else (first, middle - 1)
+            level, kept_so_far = (
+                share * (xx * g[0, first] + xy * g[1, first] + yy * g[2, first]),
+                1.0,
+            )
+            while first < n - c:  # The weight of all that skip the indices so far only falls.
+                after, kept_so_far = np.uint64(first + 1), kept_so_far * keeps[np.uint64(first)]
+                if kept_so_far * (xx * g[0, after] + xy * g[1, after] + yy * g[2, after]) <= level:
+                    break
+                first += 1
             x, y = x * b[0, first] + y * b[2, first], x * b[1, first] + y * b[3, first]
             scale = 1 / (abs(x) + abs(y) + 1e-300)
             drawn[row, k - c], x, y, first = first, x * scale, y * scale, first + 1

@@ -190,7 +190,7 @@ def test_mitigation_removes_most_of_the_presets_error_at_8_qubits():
         (lambda: bb.GateNoise(t1=-1), "t1"),
         (lambda: bb.mitigate(TARGET, bb.ReadoutNoise(0.5, 0.5)), "cannot be undone"),
         (lambda: bb.Likelihood(bb.Noisy(bb.Shots(TRAP)), TARGET), "only samples"),
-        (lambda: at_start(bb.Noisy(bb.Shots(TRAP))).table(), "no exact probabilities"),
+        (lambda: at_start(bb.Noisy(bb.Shots(TRAP))).table(), "no table of exact"),
     ],
 )
 def test_bad_input_is_refused(build, message):
