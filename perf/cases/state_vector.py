@@ -1,8 +1,10 @@
 """Probabilities and gradients of circuits, against general simulators."""
 
 import functools
+import itertools
 
 import numpy as np
+from scipy.stats import unitary_group
 
 import bornbench as bb
 from bornbench.models.state_vector.adjoint import plan
@@ -49,9 +51,26 @@ def same_table(ours, theirs):
     assert np.abs(ours - theirs).sum() < 1e-4  # qsim works in single precision.
 
 
-def probabilities(circuit):
+def rings(n, layers=4):
+    """Rz Ry Rz on every qubit, and then a ring of CNOTs."""
+    cnot, count, gates = np.eye(4)[[0, 1, 3, 2]], itertools.count(), []
+    for _ in range(layers):
+        gates += [bb.Rotation(axis, [k], next(count)) for k in range(n) for axis in "ZYZ"]
+        gates += [bb.Fixed(cnot, [k, (k + 1) % n]) for k in range(n)]
+    return bb.Circuit(n, gates)
+
+
+def random_pairs(n, layers=6):
+    """Haar-random two-qubit gates, on other pairs in each layer."""
+    random = np.random.default_rng(0)
+    pairs = np.vstack([random.permutation(n).reshape(-1, 2) for _ in range(layers)])
+    gates = [bb.Fixed(unitary_group.rvs(4, random_state=random), pair) for pair in pairs]
+    return bb.Circuit(n, [bb.Rotation("Y", [0], 0), *gates])
+
+
+def probabilities(circuit, precision="double"):
     params = np.random.default_rng(1).uniform(-3, 3, circuit.n_params)
-    fitted = bb.Fitted(bb.StateVector(circuit), params)
+    fitted = bb.Fitted(bb.StateVector(circuit, precision=precision), params)
 
     def on(simulator):
         run = simulator(circuit)
@@ -63,8 +82,8 @@ def probabilities(circuit):
         f"qsim fusing {fused}": functools.partial(simulators.qsim, circuit, params, fused)
         for fused in ((3, 4) if large else (2, 3, 4))
     }
-    # The others fall behind qsim by 20 qubits, and take minutes at 26.
-    if circuit.n_qubits <= 22:
+    # The others are far behind qsim from 20 qubits, and take minutes at 26.
+    if circuit.n_qubits <= 16:
         peers |= {name: functools.partial(on, peer) for name, peer in DIFFERENTIABLE.items()}
         peers |= {
             f"Qulacs fusing {fused}": functools.partial(
@@ -111,7 +130,21 @@ deep = functools.partial(scattered, layers=41)
 register("probabilities, lattice", probabilities, ring, (8, 16, 20, 26), gate=20)
 register("probabilities, 5 layers", probabilities, scattered, (8, 16, 20, 24))
 register("probabilities, ion trap", probabilities, bb.ion_trap_ansatz, (8, 16, 20, 26))
-register("probabilities, from_cirq", probabilities, general, (8, 16, 20))
+single = functools.partial(probabilities, precision="single")
+for kind, ansatz in {
+    "CNOT rings": rings,
+    "random pairs": random_pairs,
+    "from_cirq": general,
+}.items():
+    register(f"probabilities, {kind}", probabilities, ansatz, (16, 20, 24), goal=1)
+    register(f"probabilities in single precision, {kind}", single, ansatz, (16, 20, 26))
+    register(
+        f"probabilities on all cores in single precision, {kind}",
+        single,
+        ansatz,
+        (16, 20, 24),
+        all_cores=True,
+    )
 register("probabilities, 2 threads", probabilities, scattered, (20, 24), all_cores=True)
 register("gradient, lattice", loss_and_gradient, ring, (4, 8, 10, 16, 22), goal=TENFOLD)
 register("gradient, 5 layers", loss_and_gradient, scattered, (10, 20), goal=TENFOLD)
@@ -133,7 +166,7 @@ def bandwidth(kind):
     ansatz = {"lattice": ring, "5 layers": scattered, "ion trap": bb.ion_trap_ansatz}[kind]
     model = bb.StateVector(ansatz(26))
     fitted = bb.Fitted(model, model.init(0))
-    sweeps, _, entries, length = plan(model.circuit)
+    sweeps, _, _, entries, length, _ = plan(model.circuit)
 
     def stream():
         state = np.empty(length)

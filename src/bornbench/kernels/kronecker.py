@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bornbench.kernels.jit import inline, kernel
+from bornbench.kernels.wide_kronecker import WIDE_BITS, multiply_wide
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -20,7 +21,10 @@ def apply_kronecker(vector: ArrayLike, matrices: ArrayLike) -> Floats:
     values, factors = (np.array(given, np.float64, order="C") for given in (vector, matrices))
     if factors.shape[1:] != (2, 2) or values.shape != (1 << len(factors),):
         raise ValueError(f"Matrices of shape {factors.shape} cannot act on shape {values.shape}.")
-    multiply(values, np.empty_like(values), factors)
+    if len(factors) >= WIDE_BITS:
+        multiply_wide(values, values, factors)
+    else:
+        multiply(values, np.empty_like(values), factors)
     return values
 
 

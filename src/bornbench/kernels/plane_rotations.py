@@ -3,7 +3,8 @@
 A turn (x, z) by the angle h makes v[j] into cos(h) v[j] + sin(h) (-1)^|j & z| v[j ^ x]. A sweep
 gathers one block of the vector at a time, applies all its turns there, and scatters it again.
 
-A complex state alternates WIDTH real parts with WIDTH imaginary parts. A sweep is given by:
+A complex state alternates a register of real parts with one of imaginary parts. The state may have
+single precision, and the table and the witness never do. A sweep is given by:
 
 - `turns`: a row (x, z, extent, param) for each turn. The masks act on the index that counts through
   the gathered blocks, one after another. A block is still zero from `extent` on.
@@ -20,18 +21,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bornbench.kernels.amplitude_lanes import (
-    WIDTH,
     alternated,
     flipped,
     load,
+    load_like,
     negated,
     splat,
     store,
+    width_of,
 )
 from bornbench.kernels.jit import borrowing, inline, kernel
 from bornbench.kernels.simd import total
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]
 Ints = NDArray[np.int64]
 
 # So many numbers of the state and as many of its adjoint stay in a first-level cache.
@@ -54,25 +56,38 @@ def advance(
 ) -> None:
     """Apply a sweep to the state. Unless `table` is empty, write the probabilities there."""
     size = run * len(starts)
-    block, circle = _aligned(size), _circle(turns, angles, params)
+    block, circle = aligned(size, state), circle_of(turns, angles, params)
     for b in range(first, last):
-        for k in range(len(starts)):
-            here, there = k * run, corners[b] ^ starts[k]
-            for i in range(0, run, WIDTH):
-                store(block, here + i, load(state, there + i) if there < filled else splat(0.0))
-        if not filled:
-            block[0] = 1.0
+        gather(state, corners[b], starts, run, filled, block)
         _turn_all(turns, angles, circle, b * size, block, None, None)
-        for k in range(len(starts)):
-            here, there = k * run, corners[b] ^ starts[k]
-            for i in range(0, run, WIDTH):
-                lanes = load(block, here + i)
-                store(state, there + i, lanes)
-                if len(table) == len(state):
-                    store(table, there + i, lanes * lanes)
-                elif len(table) and i & WIDTH:
-                    real = load(block, here + i - WIDTH)
-                    store(table, _entry(there + i), real * real + lanes * lanes)
+        scatter(block, corners[b], starts, run, state, table)
+
+
+@borrowing
+def gather(state: Floats, corner: int, starts: Ints, run: int, filled: int, block: Floats) -> None:
+    for k in range(len(starts)):
+        here, there = k * run, corner ^ starts[k]
+        for i in range(0, run, width_of(state)):
+            store(block, here + i, load(state, there + i) if there < filled else splat(state, 0.0))
+    if not filled:
+        block[0] = 1.0
+
+
+@borrowing
+def scatter(
+    block: Floats, corner: int, starts: Ints, run: int, state: Floats, table: Floats
+) -> None:
+    width = width_of(state)
+    for k in range(len(starts)):
+        here, there = k * run, corner ^ starts[k]
+        for i in range(0, run, width):
+            lanes = load(block, here + i)
+            store(state, there + i, lanes)
+            if len(table) == len(state):
+                store(table, there + i, lanes * lanes)
+            elif len(table) and i & width:
+                real = load(block, here + i - width)
+                store(table, _entry(there + i, width), real * real + lanes * lanes)
 
 
 @kernel
@@ -95,26 +110,30 @@ def retreat(
     Unless `witness` is empty, the adjoint starts here, as the witness times the state.
     """
     size = run * len(starts)
-    block, twin, circle = _aligned(size), _aligned(size), _circle(turns, angles, params)
-    gradient = np.empty(len(params))
+    block, twin, circle = (
+        aligned(size, state),
+        aligned(size, state),
+        circle_of(turns, angles, params),
+    )
+    gradient, width = np.empty(len(params)), width_of(state)
     for param in range(len(params)):
         gradient[param] = 0.0
     for b in range(first, last):
         for k in range(len(starts)):
             here, there = k * run, corners[b] ^ starts[k]
-            for i in range(0, run, WIDTH):
+            for i in range(0, run, width):
                 lanes = load(state, there + i)
                 store(block, here + i, lanes)
                 if len(witness):
-                    entry = there + i if len(witness) == len(state) else _entry(there + i)
-                    store(twin, here + i, lanes * load(witness, entry))
+                    entry = there + i if len(witness) == len(state) else _entry(there + i, width)
+                    store(twin, here + i, lanes * load_like(state, witness, entry))
                 else:
                     store(twin, here + i, load(adjoint, there + i))
         _turn_all(turns, angles, circle, b * size, block, twin, gradient)
         for k in range(len(starts)):
             here, there = k * run, corners[b] ^ starts[k]
             if there < filled:
-                for i in range(0, run, WIDTH):
+                for i in range(0, run, width):
                     store(state, there + i, load(block, here + i))
                     store(adjoint, there + i, load(twin, here + i))
     return gradient
@@ -123,8 +142,8 @@ def retreat(
 @kernel
 def expectation(state: Floats, x: int, z: int) -> float:
     """The sum over j of state[j] (-1)^|j & z| state[j ^ x]."""
-    near, sums = x & (WIDTH - 1), splat(0.0)
-    for j in range(0, len(state), WIDTH):
+    near, sums = x & (width_of(state) - 1), splat(state, 0.0)
+    for j in range(0, len(state), width_of(state)):
         sums = sums + negated(load(state, j), j & z) * flipped(load(state, j ^ (x - near)), near)
     return total(alternated(sums, z))  # type: ignore[no-any-return]
 
@@ -159,9 +178,9 @@ def turn(
     x: int, z: int, cos: float, sin: float, origin: int, low: int, high: int, v: Floats, twin: Any
 ) -> float:
     """Turn v[low:high], and the twin too if there is one. Gives d(2 twin . v) / dh."""
-    near, none = x & (WIDTH - 1), np.int64(0)
-    signs = alternated(negated(splat(1.0), origin & z), z)
-    c, s = splat(cos), splat(sin) * signs
+    near, none = x & (width_of(v) - 1), np.int64(0)
+    signs = alternated(negated(splat(v, 1.0), origin & z), z)
+    c, s = splat(v, cos), splat(v, sin) * signs
     # Each case gets a loop of its own, with no branch left in it.
     if not near:
         slopes = _turn_pairs(x, none, z, c, s, low, high, v, twin)
@@ -178,8 +197,8 @@ def _turn_pairs(
 ) -> Any:
     """The partners lie `far` apart as registers, and `near` apart as lanes."""
     # Adding i & upper skips each j that has the lowest bit of `far`: it is another's partner.
-    upper, slopes = -(far & -far), splat(0.0)
-    for i in range(0, (high - low) >> (far != 0), WIDTH):
+    upper, slopes = -(far & -far), splat(v, 0.0)
+    for i in range(0, (high - low) >> (far != 0), width_of(v)):
         j = low + i + (i & upper)
         s = negated(sines, j & z)
         a, b = _turn_pair(v, j, far, near, c, s)
@@ -198,7 +217,7 @@ def _turn_pair(v: Floats, j: int, far: int, near: int, c: Any, s: Any) -> tuple[
 
 
 @inline
-def _circle(turns: Ints, angles: Floats, params: Floats) -> Floats:
+def circle_of(turns: Ints, angles: Floats, params: Floats) -> Floats:
     """The cosine and the sine of each turn's angle."""
     circle = np.empty(2 * len(turns))
     for t in range(len(turns)):
@@ -208,14 +227,14 @@ def _circle(turns: Ints, angles: Floats, params: Floats) -> Floats:
 
 
 @inline
-def _aligned(size: int) -> Floats:
+def aligned(size: int, like: Floats) -> Floats:
     """An array in which no register straddles two cache lines."""
-    padded = np.empty(size + WIDTH)
-    skip = -(np.int64(padded.ctypes.data) >> 3) & (WIDTH - 1)
+    padded = np.empty(size + width_of(like), like.dtype)
+    skip = -(np.int64(padded.ctypes.data) // like.itemsize) & (width_of(like) - 1)
     return padded[skip : skip + size]
 
 
 @inline
-def _entry(index: int) -> int:
+def _entry(index: int, width: int) -> int:
     """Where the table holds the register of a complex state that starts at `index`."""
-    return index >> 1 & -WIDTH
+    return index >> 1 & -width

@@ -9,10 +9,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bornbench.kernels.amplitude_lanes import negated, splat
+from bornbench.kernels.amplitude_lanes import parity
 from bornbench.kernels.jit import borrowing, kernel
 from bornbench.kernels.plane_rotations import turn
-from bornbench.kernels.simd import total
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -53,7 +52,7 @@ def undo_turns(
                 x, z, math.cos(halves[t]), -math.sin(halves[t]), state, adjoint
             )
         for k in range(len(pool)):
-            if not x or total(negated(splat(1.0), (x & pool[k, 1]) ^ (z & pool[k, 0]))) < 0:
+            if not x or parity((x & pool[k, 1]) ^ (z & pool[k, 0])):
                 offers[t, k] = _apply_to_both(pool[k, 0], pool[k, 1], 1.0, 0.0, state, adjoint)
     return slopes
 

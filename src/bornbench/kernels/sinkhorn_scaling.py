@@ -32,6 +32,12 @@ def share(weight: float, total: float) -> float:
 
 
 @kernel
+def fill_shares(p: Floats, sums: Floats, shares: Floats) -> None:
+    for i in range(len(p)):
+        shares[i] = share(p[i], sums[i])
+
+
+@kernel
 def own_step(
     p: Floats, b: Floats, sums: Floats, step: int, tolerance: float
 ) -> tuple[float, float]:
@@ -173,8 +179,7 @@ def cross_on_table(
     known: Any = np.int64(0)  # With a literal, the step would compile twice.
     for _ in range(limit):
         multiply_between(matrices, rows, columns, work, b, sums)
-        for i in range(len(p)):
-            shares[i] = share(p[i], sums[i])
+        fill_shares(p, sums, shares)
         multiply_between(matrices, columns, rows, work, shares, pulled)
         error, known = cross_step(q, b, pulled, memory, known, error, tolerance)
         if not tolerance < error < math.inf:

@@ -1,9 +1,12 @@
 """Ordinary threads over serial kernels, which survive a fork where OpenMP does not."""
 
+import collections
 import contextlib
 import contextvars
+import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -18,6 +21,7 @@ Result = TypeVar("Result")
 # A kernel that can run for long watches this one number, and returns once it is set.
 Halt: TypeAlias = NDArray[np.uint8]
 
+_MOST_THREADS = 1024  # They start only as they are needed.
 _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
 
 
@@ -45,7 +49,7 @@ def new_halt() -> Halt:
 def map_threads(
     function: Callable[[Part], Result], parts: Sequence[Part], halt: Halt | None = None
 ) -> list[Result]:
-    """Apply `function` to each part, in threads. Starting them costs about 0.1 ms.
+    """Apply `function` to each part, in threads that are started once.
 
     Cut the work without regard to the thread count, and the result does not depend on it. With
     `halt`, this thread only waits, so that it hears Ctrl-C and can tell the kernels to stop.
@@ -53,9 +57,33 @@ def map_threads(
     workers = min(thread_count(), len(parts))
     if workers <= 1 and halt is None:
         return [function(part) for part in parts]
-    with ThreadPoolExecutor(max(workers, 1), initializer=_limit.set, initargs=(1,)) as pool:
-        try:
-            return list(pool.map(function, parts))
-        finally:
-            if halt is not None:
-                halt[0] = 1
+    waiting, results = enumerate(parts), dict[int, Result]()
+
+    def work() -> None:
+        with threads(1):
+            for place, part in waiting:  # Each is taken by one thread.
+                results[place] = function(part)
+
+    helpers = [_pool().submit(work) for _ in range(max(workers, 1) - (halt is None))]
+    try:
+        if halt is None:
+            work()
+            helpers = [helper for helper in helpers if not helper.cancel()]
+        for helper in helpers:
+            helper.result()
+    except BaseException:
+        collections.deque(waiting, 0)
+        if halt is not None:
+            halt[0] = 1
+        wait(helpers)
+        raise
+    return [results[place] for place in range(len(parts))]
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MOST_THREADS, "bornbench")
+
+
+if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -13,8 +13,10 @@ from bornbench.core.errors import TooLargeError
 from bornbench.core.values import Floats, Ints, ints, seal
 from bornbench.kernels.hamming_sums import pair_log_sums, pair_sums
 from bornbench.kernels.kronecker import log_multiply, multiply_between
-from bornbench.kernels.sinkhorn_scaling import TINY
+from bornbench.kernels.long_vectors import over_parts
+from bornbench.kernels.sinkhorn_scaling import TINY, fill_shares
 from bornbench.kernels.threads import map_threads
+from bornbench.kernels.wide_kronecker import WIDE_BITS, multiply_wide
 from bornbench.losses.pairwise import Pairwise
 
 MAX_PAIRS = 2**36
@@ -41,7 +43,9 @@ class Geometry(abc.ABC):
 
     def log_of(self, sums: Floats) -> Floats:
         """The logarithm of what `apply` gave."""
-        return np.log(sums)
+        logs = np.empty(len(sums))
+        over_parts(lambda part: np.log(sums[part], out=logs[part]), len(sums))
+        return logs
 
     def log_apply(self, logs: Floats) -> Floats:
         """log(K @ exp(logs)) for one rate, however large."""
@@ -60,7 +64,7 @@ class Geometry(abc.ABC):
 def geometry(rows: Distribution, columns: Distribution, rates: tuple[float, ...]) -> Geometry:
     """The cheaper form of K, for one product."""
     pairs = _as_pairs(rows, columns, len(rates))
-    return OnPairs(*pairs, rates) if pairs else OnTable(rows, columns, rates)
+    return OnPairs(*pairs, rates) if pairs else _on_table(rows, columns, rates)
 
 
 def transport_geometry(
@@ -74,7 +78,7 @@ def transport_geometry(
     if cost:
         return OnMatrix(-rate * cost.between(rows, columns))
     pairs = _as_pairs(rows, columns, 1)
-    return OnPairs(*pairs, (rate,), True, reused) if pairs else OnTable(rows, columns, (rate,))
+    return OnPairs(*pairs, (rate,), True, reused) if pairs else _on_table(rows, columns, (rate,))
 
 
 def _as_pairs(
@@ -117,6 +121,46 @@ class OnTable(Geometry):
         table[self.columns if len(self.columns) else ...] = logs  # The columns are distinct.
         log_multiply(table, self._rate)
         return table[self.rows] if len(self.rows) else table
+
+
+class OnWideTable(OnTable):
+    """The same on threads, with each iteration a call of its own."""
+
+    def apply(self, values: Floats) -> Floats:
+        total = self._product(self.factors[0], self.rows, self.columns, values)
+        for matrices in self.factors[1:]:
+            _add(total, self._product(matrices, self.rows, self.columns, values, self.work[1]))
+        return total
+
+    def round_trip(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """The sums last only until the next call."""
+        sums = self._product(self.factors[0], self.rows, self.columns, values, self.work[1])
+        shares = self.work[0, : len(sums)] if not len(self.rows) else np.empty(len(sums))
+        over_parts(lambda part: fill_shares(weights[part], sums[part], shares[part]), len(sums))
+        return sums, self._product(self.factors[0], self.columns, self.rows, shares, self.work[0])
+
+    def _product(
+        self,
+        matrices: Floats,
+        rows: Ints,
+        columns: Ints,
+        values: Floats,
+        room: Floats | None = None,
+    ) -> Floats:
+        table = self.work[0] if len(rows) else np.empty(len(self.work[0])) if room is None else room
+        if len(columns):
+            over_parts(lambda part: table[part].fill(0), len(table))
+            np.add.at(table, columns, values)
+        multiply_wide(table if len(columns) else values, table, matrices)
+        return table[rows] if len(rows) else table
+
+
+def _add(total: Floats, more: Floats) -> None:
+    over_parts(lambda part: np.add(total[part], more[part], out=total[part]), len(total))
+
+
+def _on_table(rows: Distribution, columns: Distribution, rates: tuple[float, ...]) -> OnTable:
+    return (OnWideTable if rows.n_bits >= WIDE_BITS else OnTable)(rows, columns, rates)
 
 
 def _places(atoms: Distribution) -> Ints:

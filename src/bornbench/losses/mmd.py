@@ -12,6 +12,8 @@ from bornbench.core.fingerprint import added_field
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Floats, Ints, floats
+from bornbench.kernels.long_vectors import dot, scaled_gap
+from bornbench.kernels.wide_kronecker import WIDE_BITS
 from bornbench.losses.geometry import geometry
 from bornbench.losses.pairwise import PairFunction, Pairwise, require_function
 
@@ -79,11 +81,11 @@ class Mmd:
 
             def witness(at: Distribution) -> Floats:
                 if at is p:
-                    return 2 * (_repulsion(p, own, alike(p)) - cross)
+                    return scaled_gap(2, _repulsion(p, own, alike(p)), cross)
                 return 2 * (embed(p, at) - attraction(at))
 
             return Comparison(
-                _own_term(p, own, alike(p)) - 2 * float(p.weights @ cross) + constant, witness
+                _own_term(p, own, alike(p)) - 2 * dot(p.weights, cross) + constant, witness
             )
 
         return compare
@@ -92,7 +94,9 @@ class Mmd:
 def _embedding(rates: tuple[float, ...], law: Distribution, at: Distribution) -> Floats:
     """The mean kernel between `law` and each atom of `at`."""
     if isinstance(law, Table):
-        return geometry(at, law, rates).apply(law.weights.copy())
+        return geometry(at, law, rates).apply(
+            law.weights if law.n_bits >= WIDE_BITS else law.weights.copy()
+        )
     distinct, _, inverse = law.merged
     sums = geometry(distinct if at is law else at, distinct, rates).apply(distinct.weights.copy())
     return sums[inverse] if at is law else sums
@@ -110,7 +114,7 @@ def _distinct(law: Distribution) -> tuple[Distribution, Ints | slice]:
 
 def _own_term(law: Distribution, embedded: Floats, alike: Floats | float) -> float:
     """The mean kernel between two independent draws, so never between a row and itself."""
-    total, diagonal = float(law.weights @ embedded), _diagonal(law)
+    total, diagonal = dot(law.weights, embedded), _diagonal(law)
     if not 0 < diagonal < 1:
         return total
     return (total - float(law.weights @ (law.weights * alike))) / (1 - diagonal)

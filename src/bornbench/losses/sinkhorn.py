@@ -9,6 +9,7 @@ from bornbench.core.fingerprint import added_field
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Floats
+from bornbench.kernels.long_vectors import dot, scaled_gap
 from bornbench.kernels.sinkhorn_scaling import LIGHT
 from bornbench.losses.geometry import transport_geometry
 from bornbench.losses.pairwise import PairFunction, Pairwise, require_function
@@ -66,7 +67,7 @@ class Sinkhorn:
 
             def witness(at: Distribution) -> Floats:
                 if at is p:
-                    values = epsilon * (own.log_sums - cross.log_sums)
+                    values = scaled_gap(epsilon, own.log_sums, cross.log_sums)
                     return values if isinstance(p, Table) else values[p.merged.inverse]
                 near, far = (
                     transport_geometry(at, side, settings.rate, pairs, reused=False).log_apply(logs)
@@ -74,7 +75,7 @@ class Sinkhorn:
                 )
                 return epsilon * (near - far)
 
-            cost = float(q.weights @ cross.log_b - atoms.weights @ cross.log_sums)
+            cost = dot(q.weights, cross.log_b) - dot(atoms.weights, cross.log_sums)
             # Within tolerance of zero the sum may fall below it; the divergence never does.
             value = max(epsilon * (cost - own.half_cost - offset), 0.0)
             warm = (own.sums, cross.log_b) if isinstance(p, Table) else None

@@ -9,7 +9,15 @@ from bornbench.core.distributions import Distribution, Samples
 from bornbench.core.errors import ConvergenceError
 from bornbench.core.values import Floats
 from bornbench.kernels import sinkhorn_scaling
-from bornbench.losses.geometry import Geometry, OnMatrix, OnPairs, OnTable, transport_geometry
+from bornbench.kernels.long_vectors import PART, dot, over_parts
+from bornbench.losses.geometry import (
+    Geometry,
+    OnMatrix,
+    OnPairs,
+    OnTable,
+    OnWideTable,
+    transport_geometry,
+)
 from bornbench.losses.newton import newton
 from bornbench.losses.pairwise import Pairwise
 
@@ -48,18 +56,36 @@ def own_transport(p: Distribution, start: Floats | None, settings: Settings) -> 
     limit = min(limit, _OWN_ITERATIONS)
     kernel, weights = transport_geometry(p, p, rate, cost), p.weights
     b, sums = np.empty(len(weights)), np.ones(len(weights)) if start is None else start.copy()
-    if isinstance(kernel, OnTable):
+    if type(kernel) is OnTable:
         table = kernel.factors[0], kernel.rows, kernel.work
         error, excess = sinkhorn_scaling.own_on_table(*table, weights, b, sums, tolerance, limit)
     else:
         for step in range(limit + 1):
-            error, excess = sinkhorn_scaling.own_step(weights, b, sums, step, tolerance)
+            error, excess = _own_step(weights, b, sums, step, tolerance)
             if error <= tolerance:
                 break
             sums = kernel.apply(b)
     _require_converged(error, tolerance, limit)
     log_sums = _log_sums(kernel, b, sums)
-    return Own(b, sums, log_sums, excess - float(weights @ log_sums))
+    return Own(b, sums, log_sums, excess - dot(weights, log_sums))
+
+
+def _own_step(
+    p: Floats, b: Floats, sums: Floats, step: int, tolerance: float
+) -> tuple[float, float]:
+    if len(p) <= PART:
+        return sinkhorn_scaling.own_step(p, b, sums, step, tolerance)
+
+    def in_parts(limit: float) -> Floats:
+        parts = over_parts(
+            lambda k: sinkhorn_scaling.own_step(p[k], b[k], sums[k], step, limit), len(p)
+        )
+        return np.asarray(np.sum(parts, axis=0))
+
+    error, excess = in_parts(math.inf)  # No part knows the whole error, so first none moves.
+    if step and error > tolerance:
+        in_parts(-1.0)
+    return error, excess
 
 
 def cross_transport(p: Distribution, q: Samples, start: Floats, settings: Settings) -> Cross:
@@ -92,7 +118,7 @@ def _anderson(
 ) -> tuple[float, Floats]:
     """Improve b in place. The result is the error of the marginal, and K b if that is small."""
     memory, sums = np.ones((sinkhorn_scaling.MEMORY_ROWS, len(q))), np.empty(len(p))
-    if isinstance(kernel, OnTable):
+    if isinstance(kernel, OnTable) and not isinstance(kernel, OnWideTable):
         table = kernel.factors[0], kernel.rows, kernel.columns, kernel.work
         return sinkhorn_scaling.cross_on_table(
             *table, p, q, b, sums, memory, tolerance, limit
@@ -108,7 +134,9 @@ def _anderson(
 
 def _log_sums(kernel: Geometry, b: Floats, sums: Floats) -> Floats:
     return (
-        kernel.log_of(sums) if sums.min() > sinkhorn_scaling.TINY else kernel.log_apply(log_of(b))
+        kernel.log_of(sums)
+        if min(over_parts(lambda k: sums[k].min(), len(sums))) > sinkhorn_scaling.TINY
+        else kernel.log_apply(log_of(b))
     )
 
 

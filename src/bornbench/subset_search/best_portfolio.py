@@ -42,7 +42,7 @@ class _Budget(NamedTuple):
     every: int
 
 
-_QUADRATIC, _LINEAR = _Budget(200_000, 700, 6000, 100_000), _Budget(2000, 150, 400, 500)
+_QUADRATIC, _LINEAR = _Budget(200_000, 700, 6000, 100_000), _Budget(600, 150, 400, 500)
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -13,6 +13,7 @@ from bornbench.core.keys import branch, root_key
 from bornbench.core.progress import progress_bar
 from bornbench.core.protocols import Carry, HasJobs, Optimizer, Restorable
 from bornbench.core.values import Floats, floats
+from bornbench.training.bursts import Burst, burst_of
 from bornbench.training.fisher import require_fisher
 from bornbench.training.history import History, Monitor, observe
 from bornbench.training.identity import Identity
@@ -88,6 +89,18 @@ def fit(
         gradients, plain = at.gradients + evaluate.gradients, at.plain + evaluate.plain
         return _Position(step, params, state, evaluate.carry, gradients, plain, done)
 
+    def leap(burst: Burst) -> _Position:
+        """As far as the next step that a callback must see."""
+        most = 1 if stop or on_step else steps - at.step
+        most = min(most, monitor_every - at.step % monitor_every) if monitor else most
+        params, state, carry, losses = burst(at.state, at.carry, objective_key, at.step, most)
+        if not (all_finite(losses) and all_finite(params)):
+            raise diverged(
+                "loss", at.step + 1 + int(np.isfinite(np.r_[losses[:-1], np.nan]).argmin())
+            )
+        history.record_all("loss", at.step, losses)
+        return _Position(at.step + len(losses), params, state, carry, at.gradients + len(losses))
+
     def called_back() -> bool:
         """Whether the callbacks ask to stop."""
         nonlocal metrics
@@ -118,12 +131,13 @@ def fit(
             inputs=identity.record(),
         )
 
-    stopped = False
+    stopped, burst = False, burst_of(objective, optimizer)
     try:
         with progress_bar(steps - at.step, "fit", progress) as tick, identity.observed():
             while at.step < steps and not at.converged and not stopped:
-                at = advance()
-                tick(1)
+                done = at.step
+                at = leap(burst) if burst and at.carry is not None else advance()
+                tick(at.step - done)
                 if monitor is not None or on_step is not None or stop is not None:
                     with identity.paused():
                         stopped = called_back()

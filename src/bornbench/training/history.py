@@ -40,6 +40,11 @@ class History:
             self._columns[name] = self._padded(name, 2 * step)
         self._columns[name][step - 1] = value
 
+    def record_all(self, name: str, done: int, values: Floats) -> None:
+        """Those of the steps after so many."""
+        self.record(name, done + len(values), values[-1])
+        self._columns[name][done : done + len(values)] = values
+
     def losses(self, steps: int) -> Floats:
         return seal(self._columns["loss"][:steps])
 

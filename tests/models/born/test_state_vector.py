@@ -168,3 +168,32 @@ def test_vectors_of_the_wrong_length_never_reach_a_kernel():
         model.table(np.zeros(7))
     with pytest.raises(bb.InputError, match="16 witness values"):
         table_and_gradient(model, np.zeros(8), np.zeros(8))
+
+
+def mixed_gates(n, seed):
+    """Euler angles, CNOTs and general gates, among all qubits and those of a register's lanes."""
+    random, gates = np.random.default_rng(seed), []
+    for k in range(3 * n):
+        a, b = random.choice(n if k % 3 else range(n - 5, n), 2, replace=False)
+        gates += [bb.Rotation(axis, [a], (3 * k + i) % 50) for i, axis in enumerate("ZYZ")]
+        general = cirq.testing.random_unitary(4, random_state=k)
+        gates.append(bb.Fixed(general if k % 2 else cirq.unitary(cirq.CNOT), [a, b]))
+    return bb.Circuit(n, gates)
+
+
+@pytest.mark.parametrize(("precision", "error"), [("double", 1e-12), ("single", 2e-5)])
+@pytest.mark.parametrize("n", [5, 15, 17])
+def test_fused_and_single_precision_states_equal_cirq(n, precision, error):
+    circuit, random = mixed_gates(n, n), np.random.default_rng(0)
+    model, params = (
+        bb.StateVector(circuit, precision=precision),
+        random.normal(size=circuit.n_params),
+    )
+    assert any(model._plan.fused) == (n > 5)
+    state = cirq.final_state_vector(bb.to_cirq(circuit, params), dtype=np.complex128)
+    assert np.abs(model.table(params).weights - np.abs(state) ** 2).sum() < error
+    witness, step = random.normal(size=2**n), 1e-6 * random.normal(size=len(params))
+    gradient = model.run(params, None, 0, True).pullback(lambda _: witness)
+    up, down = (bb.StateVector(circuit).table(params + k * step).weights @ witness for k in (1, -1))
+    assert 2 * gradient @ step == pytest.approx(up - down, rel=1e-3)
+    assert model.purities(params) == pytest.approx(bb.StateVector(circuit).purities(params), 1e-4)

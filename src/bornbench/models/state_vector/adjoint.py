@@ -2,21 +2,25 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from bornbench.core.circuits import Circuit
 from bornbench.core.values import Floats, floats, seal
 from bornbench.kernels.amplitude_lanes import WIDTH
+from bornbench.kernels.fused_rotations import advance_fused, multiply_out
 from bornbench.kernels.plane_rotations import advance, expectation, retreat
 from bornbench.kernels.threads import map_threads
 from bornbench.models.state_vector.cache_blocking import Sweep, sweeps
+from bornbench.models.state_vector.fusion import Fused, fuse
 from bornbench.models.state_vector.pauli_frame import pauli_rotations
 from bornbench.models.state_vector.turns import real_turns, widened
 
-# A sweep is cut into at most so many parts for the threads, of at least so many blocks each.
-_PARTS, _PART_BLOCKS = 16, 8
+_PARTS = 256  # A sweep is cut into at most so many for the threads.
+_FUSED_FROM = 2**16  # Numbers in the state. Below, planning and compiling cost more than it gains.
+_TURNS_A_PART, _WORK_A_PART = 40, 2**16
+_FEW_BLOCKS, _LEAST_SHARED = 4, 2**11
 _NO_TABLE, _NO_WITNESS = np.empty(0), floats([])
 
 Result = TypeVar("Result")
@@ -26,59 +30,82 @@ class Plan(NamedTuple):
     """Its methods take read-only vectors, whose lengths the caller has checked."""
 
     sweeps: list[Sweep]
+    fused: list[Fused | None]  # For each sweep, a quicker way forwards, if there is one.
     strings: int
     entries: int  # The length of a table, padded to a whole register.
     length: int  # The length of the state: twice as much if it is complex.
+    dtype: type[np.floating[Any]]
 
     def evolve(self, params: Floats) -> tuple[Floats, Floats]:
         """The final state, and its probabilities."""
-        state, table = np.empty(self.length), np.empty(self.entries)
+        state, table = np.empty(self.length, self.dtype), np.empty(self.entries)
         self._advance(params, state, table)
         return state, table[: self.strings]
 
     def tables(self, population: Floats) -> Floats:
         """A row of probabilities for each row of parameters."""
         tables = np.empty((len(population), self.entries))
-        state = np.empty(self.length) if self.length > self.entries else None
-        for row in range(len(population)):
-            table = tables[row]  # A real state fits there, and gives way to its squares.
-            self._advance(population[row], table if state is None else state, table)
+        # A real state fits in its table, and gives way to its squares.
+        fits = self.length == self.entries and self.dtype is np.float64
+
+        def fill(first: int) -> None:
+            state = None if fits else np.empty(self.length, self.dtype)
+            for params, table in zip(population[first:][:size], tables[first:], strict=False):
+                self._advance(params, table if state is None else state, table)
+
+        # Small circuits share the threads among them, and large ones have them in turn.
+        small = len(self.sweeps[-1].corners) <= _FEW_BLOCKS and self.length >= _LEAST_SHARED
+        size = max(1, _WORK_A_PART // self.length) if small else len(population)
+        map_threads(fill, range(0, len(population), size or 1))
         return seal(tables)[:, : self.strings]
 
     def gradient(self, params: Floats, state: Floats, witness: Floats) -> Floats:
         """The gradient of the witness's mean. It uses up the state."""
         if self.strings < self.entries:
             witness = seal(np.resize(witness, self.entries))
-        adjoint, shares = np.empty(self.sweeps[-1].filled), []
+        adjoint, shares = np.empty(self.sweeps[-1].filled, self.dtype), []
         for sweep in reversed(self.sweeps):
-            shares += _in_parts(retreat, sweep, params, state, adjoint, witness)
+            shares += _in_parts(retreat, sweep, sweep, params, state, adjoint, witness)
             witness = _NO_WITNESS
         return functools.reduce(np.add, shares)
 
     def purity(self, state: Floats, bit: int) -> float:
         """(1 + <X>^2 + <Y>^2 + <Z>^2) / 2, for the qubit that this bit of a table's index holds."""
-        imaginary = self.length > self.entries
-        mask = widened(bit) if imaginary else bit
-        axes = [(mask, 0), (0, mask)] + [(mask | WIDTH, mask | WIDTH)] * imaginary
+        imaginary, width = self.length > self.entries, _width(self.dtype)
+        mask = widened(bit, width) if imaginary else bit
+        axes = [(mask, 0), (0, mask)] + [(mask | width, mask | width)] * imaginary
         return (1 + sum(expectation(state, x, z) ** 2 for x, z in axes)) / 2
 
     def _advance(self, params: Floats, state: Floats, table: Floats) -> None:
-        head, *rest = self.sweeps
-        advance(*head, 0, 1, params, state, _NO_TABLE if rest else table)
-        for sweep in rest:
-            _in_parts(advance, sweep, params, state, table if sweep is rest[-1] else _NO_TABLE)
+        for sweep, fused in zip(self.sweeps, self.fused, strict=True):
+            out = table if sweep is self.sweeps[-1] else _NO_TABLE
+            if fused is None:
+                _in_parts(advance, sweep, sweep, params, state, out)
+            else:
+                leading = fused.groups, multiply_out(*fused, params, state), *sweep[2:]
+                _in_parts(advance_fused, sweep, leading, state, out)
 
 
-def plan(circuit: Circuit) -> Plan:
-    turns, imaginary = real_turns(pauli_rotations(circuit))
+def plan(circuit: Circuit, dtype: type[np.floating[Any]] = np.float64) -> Plan:
+    turns, imaginary = real_turns(pauli_rotations(circuit), width := _width(dtype))
     strings = 1 << int(circuit.n_qubits)
-    entries = max(strings, WIDTH)
-    return Plan(sweeps(turns, entries << imaginary), strings, entries, entries << imaginary)
+    length = (entries := max(strings, width)) << imaginary
+    found = sweeps(turns, length, width)
+    fused = [fuse(sweep, width) if length >= _FUSED_FROM else None for sweep in found]
+    return Plan(found, fused, strings, entries, length, dtype)
 
 
-def _in_parts(kernel: Callable[..., Result], sweep: Sweep, *arrays: Floats) -> list[Result]:
-    blocks = len(sweep.corners)
-    if blocks <= _PART_BLOCKS:
-        return [kernel(*sweep, 0, blocks, *arrays)]
-    step = max(_PART_BLOCKS, blocks // _PARTS)
-    return map_threads(lambda at: kernel(*sweep, at, at + step, *arrays), range(0, blocks, step))
+def _width(dtype: type[np.floating[Any]]) -> int:
+    return WIDTH * 8 // np.dtype(dtype).itemsize
+
+
+def _in_parts(
+    kernel: Callable[..., Result], sweep: Sweep, leading: tuple[Any, ...], *arrays: Floats
+) -> list[Result]:
+    if (blocks := len(sweep.corners)) == 1:
+        return [kernel(*leading, 0, 1, *arrays)]
+    # A part has work enough to be worth handing over, and the cut ignores the number of threads.
+    step = max(blocks // _PARTS, 1 << (_TURNS_A_PART // (len(sweep.turns) + 8)).bit_length())
+    return map_threads(
+        lambda at: kernel(*leading, at, min(blocks, at + step), *arrays), range(0, blocks, step)
+    )

@@ -4,13 +4,13 @@ The state grows by one bit at a time, and each turn runs as early as those that 
 with allow. Most turns of a shallow circuit then act on a small part of the final state.
 """
 
+import copy
 import functools
 import operator
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from bornbench.core.values import Floats, Ints, floats, ints
-from bornbench.kernels.amplitude_lanes import WIDTH
 from bornbench.kernels.plane_rotations import TILE
 from bornbench.models.state_vector.turns import Turn
 
@@ -38,13 +38,13 @@ class Sweep(NamedTuple):
         return len(self.corners) * len(self.starts) * self.run
 
 
-def sweeps(turns: list[Turn], length: int) -> list[Sweep]:
+def sweeps(turns: list[Turn], length: int, width: int) -> list[Sweep]:
     """Sweeps that take |0...0> to the final state, which has `length` numbers."""
-    size, extent = min(length, BLOCK), WIDTH
+    size, extent = min(length, BLOCK), width
     head: list[tuple[Turn, int]] = []  # All that happens while the state is a single block.
     groups: list[tuple[list[Turn], _Span]] = []
     for first in range(0, len(turns), _WINDOW):
-        queue = _Queue(turns[first : first + _WINDOW])
+        queue = Queue(turns[first : first + _WINDOW])
         while queue.waiting:
             if extent <= size:
                 head += [(turn, extent) for turn in queue.take_tiled(extent)]
@@ -54,7 +54,7 @@ def sweeps(turns: list[Turn], length: int) -> list[Sweep]:
             extent *= 2 if queue.waiting else 1
     if length > max(extent, size):  # No turn flips the first qubit, but its half must be written.
         groups.append(([], _Span(length)))
-    result = [Sweep(*_rows(head), _combinations([]), _combinations([]), size, 0)]
+    result = [Sweep(*_rows(head), combinations([]), combinations([]), size, 0)]
     for taken, span in groups:
         result.append(_blocked(taken, span, result[-1].length))
     return result
@@ -62,11 +62,11 @@ def sweeps(turns: list[Turn], length: int) -> list[Sweep]:
 
 def _blocked(turns: list[Turn], span: "_Span", filled: int) -> Sweep:
     """The sweep in coordinates whose low bits run through a block, and high bits over blocks."""
-    for bit in _bits(span.extent - 1):
+    for bit in bits_of_mask(span.extent - 1):
         span.admit(bit)
     pivots = sorted(span.vectors)
     inside = [span.vectors[pivot] for pivot in pivots]
-    outside = [bit for bit in _bits(span.extent - 1) if bit not in pivots]
+    outside = [bit for bit in bits_of_mask(span.extent - 1) if bit not in pivots]
     local = [
         turn._replace(
             x=sum(1 << k for k, pivot in enumerate(pivots) if turn.x & pivot),
@@ -74,9 +74,9 @@ def _blocked(turns: list[Turn], span: "_Span", filled: int) -> Sweep:
         )
         for turn in turns
     ]
-    rows = _rows([(turn, BLOCK) for turn in _Queue(local).take_tiled(BLOCK)])
-    starts = _combinations([vector for vector in inside if vector >= RUN])
-    return Sweep(*rows, _combinations(outside), starts, RUN, filled)
+    rows = _rows([(turn, BLOCK) for turn in Queue(local).take_tiled(BLOCK)])
+    starts = combinations([vector for vector in inside if vector >= RUN])
+    return Sweep(*rows, combinations(outside), starts, RUN, filled)
 
 
 def _rows(turns: list[tuple[Turn, int]]) -> tuple[Ints, Floats]:
@@ -85,7 +85,7 @@ def _rows(turns: list[tuple[Turn, int]]) -> tuple[Ints, Floats]:
     return masks.reshape(-1, 4), angles.reshape(-1, 2)
 
 
-def _combinations(vectors: list[int]) -> Ints:
+def combinations(vectors: list[int]) -> Ints:
     """Entry k is the XOR of the vectors that the bits of k pick."""
     entries = [0]
     for vector in vectors:
@@ -93,7 +93,7 @@ def _combinations(vectors: list[int]) -> Ints:
     return ints(entries)
 
 
-class _Queue:
+class Queue:
     """Turns that wait, each of which may overtake those that it commutes with."""
 
     def __init__(self, turns: list[Turn]) -> None:
@@ -102,23 +102,30 @@ class _Queue:
         signs: dict[int, int] = {}
         for place, turn in enumerate(turns):
             for having, mask in ((flips, turn.x), (signs, turn.z)):
-                for bit in _bits(mask):
+                for bit in bits_of_mask(mask):
                     having[bit] = having.get(bit, 0) | 1 << place
 
         def odd(having: dict[int, int], mask: int) -> int:
-            return functools.reduce(operator.xor, (having.get(b, 0) for b in _bits(mask)), 0)
+            return functools.reduce(operator.xor, (having.get(b, 0) for b in bits_of_mask(mask)), 0)
 
         self.waiting = [
             (turn, 1 << place, odd(signs, turn.x) ^ odd(flips, turn.z))
             for place, turn in enumerate(turns)
         ]
 
+    def copy(self) -> "Queue":
+        return copy.copy(self)
+
     def take(self, admit: Callable[[int], bool]) -> list[Turn]:
-        """Remove the turns whose x is admitted, as far as those that stay let them pass."""
+        """Remove the turns whose x is admitted."""
+        return self.take_turns(lambda turn: admit(turn.x))
+
+    def take_turns(self, admit: Callable[[Turn], bool]) -> list[Turn]:
+        """Remove the turns that are admitted, as far as those that stay let them pass."""
         taken, staying, held = [], [], 0
         for entry in self.waiting:
             turn, itself, clashes = entry
-            if not held & itself and admit(turn.x):
+            if not held & itself and admit(turn):
                 taken.append(turn)
             else:
                 staying.append(entry)
@@ -139,7 +146,7 @@ class _Span:
 
     def __init__(self, extent: int) -> None:
         self.extent = extent
-        self.vectors = {bit: bit for bit in _bits(RUN - 1)}  # Each under its highest bit.
+        self.vectors = {bit: bit for bit in bits_of_mask(RUN - 1)}  # Each under its highest bit.
 
     def admit(self, x: int) -> bool:
         """Whether x is inside, after growing to hold it if there is room."""
@@ -154,7 +161,7 @@ class _Span:
         return not x
 
 
-def _bits(mask: int) -> Iterator[int]:
+def bits_of_mask(mask: int) -> Iterator[int]:
     while mask:
         yield mask & -mask
         mask &= mask - 1

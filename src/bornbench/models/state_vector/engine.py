@@ -1,12 +1,14 @@
 """A Born machine simulated exactly, on its whole state."""
 
 import functools
+from typing import Any
 
 import attrs
 import numpy as np
 
 from bornbench.core.distributions import Samples, Table
-from bornbench.core.errors import InputError, TooLargeError, format_bytes
+from bornbench.core.errors import InputError, TooLargeError, check, format_bytes, require_choice
+from bornbench.core.fingerprint import added_field
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Forward, Witness
 from bornbench.core.values import Floats, seal
@@ -17,16 +19,26 @@ from bornbench.models.state_vector.adjoint import Plan, plan
 __all__ = ["StateVector"]
 
 MAX_QUBITS = 28
+_PRECISIONS: dict[str, type[np.floating[Any]]] = {"double": np.float64, "single": np.float32}
 
 
 @attrs.frozen(eq=False, repr=False)
 class StateVector(CircuitModel):
     """A Born machine with exact probabilities and adjoint gradients, for up to 28 qubits.
 
+    With `precision="single"` it is up to twice as fast, and right to about 1e-6.
+
     >>> from bornbench import Fitted, ion_trap_ansatz
     >>> Fitted(StateVector(ion_trap_ansatz(2)), [0, 0, 0, 0, 0.5]).table()
     Table(weights=[0.5, 0. , 0. , 0.5])
     """
+
+    precision: str = attrs.field(
+        default="double",
+        validator=check(require_choice, _PRECISIONS),
+        metadata=added_field(lambda _: "double"),
+        kw_only=True,
+    )
 
     def __attrs_post_init__(self) -> None:
         if (n := int(self.circuit.n_qubits)) > MAX_QUBITS:
@@ -74,7 +86,7 @@ class StateVector(CircuitModel):
 
     @functools.cached_property
     def _plan(self) -> Plan:
-        return plan(self.circuit)
+        return plan(self.circuit, _PRECISIONS[self.precision])
 
 
 def _checked(name: str, values: Floats, *shape: int) -> Floats:

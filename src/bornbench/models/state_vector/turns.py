@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from bornbench.kernels.amplitude_lanes import WIDTH
 from bornbench.models.state_vector.pauli_frame import PauliRotation
 
 
@@ -16,20 +15,20 @@ class Turn(NamedTuple):
     offset: float
 
 
-def real_turns(rotations: list[PauliRotation]) -> tuple[list[Turn], bool]:
+def real_turns(rotations: list[PauliRotation], width: int) -> tuple[list[Turn], bool]:
     """The turns in time order, and whether the state needs imaginary parts."""
     imaginary = any(rotation.power % 2 == 0 for rotation in rotations)
     turns = []
     for rotation in rotations:
         (x, z, power, param, scale, offset), half = rotation, rotation.half
         if imaginary:
-            x, z = widened(x), widened(z)
-        if power % 2 == 0:  # The generator -iP is imaginary, and i is XZ on the bit WIDTH.
-            x, z = x | WIDTH, z | WIDTH
+            x, z = widened(x, width), widened(z, width)
+        if power % 2 == 0:  # The generator -iP is imaginary, and i is XZ on the bit `width`.
+            x, z = x | width, z | width
         turns.append(Turn(x, z, param, half * scale, half * offset))
     return turns, imaginary
 
 
-def widened(mask: int) -> int:
-    """A mask over a complex state, in which the bit WIDTH tells imaginary parts from real ones."""
-    return mask + (mask & -WIDTH)
+def widened(mask: int, width: int) -> int:
+    """A mask over a complex state, whose bit `width` tells imaginary parts from real ones."""
+    return mask + (mask & -width)
