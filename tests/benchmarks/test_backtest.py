@@ -140,6 +140,16 @@ def test_train_gives_a_forecaster_and_says_whether_it_is_fit(tmp_path):
     assert pd.read_csv(rows)["EURUSD"].tolist() == [-0.03] * 7
 
 
+def test_percentages_are_refused():
+    forecaster = bb.fit_forecaster(100 * RETURNS, "historical")
+    for call in (
+        lambda: bb.backtest(100 * RETURNS, window=99),
+        lambda: bb.horizon_risk(forecaster, 5),
+    ):
+        with pytest.raises(bb.InputError, match="percentages"):
+            call()
+
+
 def test_a_forecast_from_a_series_that_has_ended_is_refused():
     prices = bb.fx_prices(["EURUSD", "GBPUSD"], "2015", "2018")
     prices.loc["2017":, "GBPUSD"] = np.nan

@@ -248,3 +248,26 @@ def test_horizon_risk_is_in_money(born):
 def test_refusals(born, call, message):
     with pytest.raises(bb.InputError, match=message):
         call(born)
+
+
+def test_a_halt_is_no_calm_and_a_stale_series_rests_in_its_draws():
+    def var(model):
+        return bb.horizon_risk(model, 1, {"AUDUSD": 1})["var"]
+
+    halted = RETURNS.assign(AUDUSD=np.r_[RETURNS["AUDUSD"][:-80], np.zeros(80)])
+    before = bb.fit_forecaster(RETURNS[:-80], "dcc-t")
+    for model in bb.fit_forecaster(halted, "dcc-t"), before.update(halted[-80:]):
+        assert var(model) == pytest.approx(var(before), rel=0.2)
+    random = np.random.default_rng(0)
+    stale = random.normal(0, 0.01, 2000) * (random.random(2000) < 0.1)
+    drawn = bb.fit_forecaster(stale).sample(50_000, seed=0)[0]
+    assert drawn.quantile(0.01) == pytest.approx(0.01 * stats.norm.ppf(0.1), rel=0.25)
+
+
+def test_a_late_relation_is_kept_and_a_broken_one_refused():
+    returns = np.random.default_rng(0).normal(0, 0.01, (50, 30))
+    returns[:, -1] = returns[:, -2] - returns[:, -3]
+    model = bb.fit_forecaster(returns)
+    assert np.abs(model.paths(50, 1, seed=0)[:, 0, -3:] @ [1, -1, 1]).max() < 1e-12
+    with pytest.raises(bb.InputError, match="29 followed the other series exactly"):
+        model.update(returns[:5, ::-1])

@@ -170,3 +170,25 @@ def test_the_command(tmp_path):
         then.std()
     )
     assert (tmp_path / "frontier.png").exists()
+
+
+@pytest.mark.parametrize("rounded", [lambda x: x.astype("f4"), lambda x: x.round(10)])
+def test_a_rounded_singular_covariance_has_the_risk_of_the_exact_one(rounded):
+    mean, covariance = STOCKS[-9:].mean(), STOCKS[-9:].cov()
+    exact, found = (bb.best_portfolio(mean, each, 4) for each in (covariance, rounded(covariance)))
+    assert found.risk == pytest.approx(exact.risk, rel=1e-5)
+
+
+def test_an_index_is_matched_by_its_labels():
+    days = STOCKS.set_axis(STOCKS.index.strftime("%Y-%m-%d"))
+    best = bb.select_portfolio(days, 2, "tracking", index=days[["KO", "GE"]].mean(axis=1)[::-1])
+    assert sorted(best.holdings.index) == ["GE", "KO"]
+
+
+def test_ctrl_c_keeps_the_best_portfolio():
+    def interrupted(data, seed):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        bb.best_portfolio(MEAN, COVARIANCE, 5, method=interrupted, evaluations=99)
+    assert caught.value.portfolio.weights.sum() == pytest.approx(1)

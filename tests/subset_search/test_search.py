@@ -31,7 +31,7 @@ def test_a_method_keeps_its_budget_repeats_nothing_and_beats_chance(method):
 def test_it_ends_where_little_is_left_or_nothing_helps(method, cost):
     assert 60 <= len(bb.search(cost, 8, 4, 69, method).costs) <= 69
     assert bb.search(cost, 8, 4, 10**9, method).proved
-    assert bb.search(cost, 3, 3, 5, method).best.tolist() == [0, 1, 2]
+    assert bb.search(cost, 3, 3, 5, method).subsets[0].tolist() == [0, 1, 2]
 
 
 def as_matrix_product(b):

@@ -13,7 +13,13 @@ from bornbench.data.market import Market, as_market
 from bornbench.data.returns import daily_order
 from bornbench.metrics.breaches import COLUMNS, Backtest, forecast_of
 from bornbench.metrics.forecasts import walked
-from bornbench.metrics.risk import Weights, money_losses, require_confidence, weight_vector
+from bornbench.metrics.risk import (
+    Weights,
+    money_losses,
+    require_confidence,
+    require_fractions,
+    weight_vector,
+)
 from bornbench.studies.study import study
 
 __all__ = ["backtest"]
@@ -66,6 +72,9 @@ def backtest(
             "or a shorter window."
         )
     held = weight_vector(list(days.columns), weights)
+    if not held.any():
+        raise InputError("Every weight is 0, so there is nothing to lose.")
+    require_fractions(days.to_numpy()[:, market.logarithmic])
     beyond = np.clip(_VALUES_A_DAY / len(held) * (1 - level), *_BEYOND)
     draws = max(2000, round(beyond / (1 - level)))
     walk = _Walk(

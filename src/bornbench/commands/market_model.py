@@ -96,7 +96,9 @@ class MarketModel(Value):
             require_count("days", days)
         model, length = self.generator, min(days or (n if prices else 1), n)
         if given and (length > 1 or not isinstance(model, Forecaster)):
-            raise UnsupportedError("A stress scenario is for a forecaster, and for one day.")
+            raise UnsupportedError(
+                "A stress scenario needs a forecaster, and is for one day: no prices or paths."
+            )
         if isinstance(model, Forecaster) and length > 1:
             parts = self._rows(model.stream_paths(-(-n // length), length, seed=seed), n)
         else:

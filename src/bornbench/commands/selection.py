@@ -14,15 +14,14 @@ from bornbench.data.returns import split
 from bornbench.metrics.risk import mean_of_worst
 from bornbench.plots.style import GREY, axes, colour, dashes, panels
 from bornbench.portfolios.universes import Pool
-from bornbench.subset_search.best_portfolio import ChosenPortfolio
-from bornbench.subset_search.frontier import efficient_frontier
+from bornbench.subset_search.best_portfolio import ChosenPortfolio, best_portfolio
 from bornbench.subset_search.select_portfolio import covariance_of, select_portfolio
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TABLES, PICTURES = ("holdings", "held-out", "earlier-holdings"), ("frontier", "growth")
-_LEVELS = 25
+_LEVELS, _EVALUATIONS = 16, 800
 _FEWEST_HELD_OUT = 5
 _RISKS = {"variance": "standard deviation", "cvar": "CVaR", "tracking": "tracking error"}
 
@@ -111,7 +110,8 @@ def _sentences(best: ChosenPortfolio, pool: Pool, cost: str) -> list[str]:
     if best.shrinkage:
         said.append(
             f"{days:,} returns are too few for the covariance of {len(best.weights):,} assets, so "
-            f"it was shrunk {best.shrinkage:.0%} of the way to equal, unrelated risks."
+            f"it was shrunk {best.shrinkage:.0%} of the way to equal, unrelated risks. The risk "
+            "above is that of the shrunk one."
         )
     if pool.left_out:
         more = f" and {len(pool.left_out) - 10} more" * (len(pool.left_out) > 10)
@@ -144,18 +144,21 @@ def _trial(then: ChosenPortfolio, record: pd.DataFrame, later: pd.DataFrame, cos
 def _frontier(assets: pd.DataFrame, best: ChosenPortfolio, options: dict[str, Any]) -> "Figure":
     mean, covariance = assets.mean(), covariance_of(assets.to_numpy(), None)[0]
     limits = {name: options[name] for name in ("bounds", "sectors", "seed")}
-    curve = efficient_frontier(mean, covariance, _LEVELS, len(best.held), **limits).dropna()
-    upper = curve.iloc[max(0, curve["risk"].argmin() - 2) :] if len(curve) else curve
+
+    def point(**aim: Any) -> tuple[float, float]:
+        found = best_portfolio(
+            mean, covariance, len(best.held), **aim, **limits, evaluations=_EVALUATIONS
+        )
+        return found.risk, found.mean_return
+
+    # Least returns, not exact ones, which equal weights could seldom meet.
+    safest, richest = point(), point(trade_off=0)
+    levels = np.linspace(safest[1], richest[1], _LEVELS)[1:-1]
+    curve = np.array([safest, *(point(min_return=level - 1e-12) for level in levels), richest])
     figure, (place,) = panels(1, size=(6.5, 4.2))
     ax = axes(place, "standard deviation", "mean return")
     ax.plot(np.sqrt(covariance.diagonal()), mean, ".", color=GREY, markersize=3, label="assets")
-    ax.plot(
-        upper["risk"],
-        upper["target_return"],
-        ".-",
-        color=colour(0),
-        label=f"the frontier of {len(best.held)}",
-    )
+    ax.plot(*curve.T, ".-", color=colour(0), label=f"the frontier of {len(best.held)}")
     risk = np.sqrt(np.abs(best.weights @ covariance @ best.weights))
     ax.plot(risk, best.mean_return, "*", color=colour(1), markersize=13, label="chosen")
     ax.legend(frameon=False)

@@ -2,7 +2,7 @@
 
 A series' `coefficients` are its mean, the variance's constant, the weights of a squared rise and
 of a squared fall, and the weight of the last variance. A `stale` series learns nothing from a day
-without a move.
+without a move, and no series does once it has stood still for `HALTED` days.
 """
 
 import math
@@ -14,6 +14,7 @@ from bornbench.kernels.jit import inline, kernel
 
 Floats = NDArray[np.float64]
 
+HALTED = 2
 _STEP = 1e-6
 
 
@@ -26,9 +27,13 @@ def next_variance(
 
 @kernel
 def variances(
-    returns: Floats, coefficients: Floats, stale: NDArray[np.int64], first: Floats
+    returns: Floats,
+    coefficients: Floats,
+    stale: NDArray[np.int64],
+    first: Floats,
+    still: NDArray[np.int64],
 ) -> Floats:
-    """A row for each day of returns, and one for the day after."""
+    """A row for each day of returns, and one for the day after. `still` counts on, in place."""
     found = np.empty((len(returns) + 1, len(first)))
     found[0] = first
     for day in range(len(returns)):
@@ -37,7 +42,8 @@ def variances(
             after = next_variance(
                 found[day, k], returns[day, k] - mean, constant, rise, fall, decay
             )
-            found[day + 1, k] = found[day, k] if stale[k] and returns[day, k] == 0 else after
+            still[k] = still[k] + 1 if returns[day, k] == 0 else 0
+            found[day + 1, k] = found[day, k] if still[k] > (0 if stale[k] else HALTED) else after
     return found
 
 

@@ -5,7 +5,14 @@ import pandas as pd
 
 from bornbench.core.bits import require_sample_size
 from bornbench.core.errors import InputError, require_count
-from bornbench.metrics.risk import Weights, mean_of_worst, require_confidence, weight_vector
+from bornbench.core.values import Floats
+from bornbench.metrics.risk import (
+    Weights,
+    mean_of_worst,
+    require_confidence,
+    require_fractions,
+    weight_vector,
+)
 from bornbench.models.volatility.forecaster import Forecaster
 
 __all__ = ["horizon_risk"]
@@ -30,8 +37,9 @@ def horizon_risk(
     require_confidence(level)
     require_count("paths", paths)
     require_sample_size(paths, 128)
-    held, losses, falls = weight_vector(forecaster.series, weights), [], []
+    held, losses, falls = weight_vector(forecaster.series, weights), list[Floats](), []
     for part in forecaster.stream_paths(paths, days, seed=seed):
+        require_fractions(part[:, 0] if not losses else part[:0])
         gains = np.expm1(part.cumsum(axis=1, out=part), out=part) @ held
         losses.append(-gains[:, -1])
         falls.append((np.maximum.accumulate(gains, axis=1).clip(0) - gains).max(axis=1))

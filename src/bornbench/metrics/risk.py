@@ -96,6 +96,15 @@ def weight_vector(series: Sequence[Hashable], weights: "Weights | None") -> Floa
     return vector
 
 
+def require_fractions(returns: Floats) -> None:
+    """Losses in money compound log-returns, which would make nonsense of percentages."""
+    if returns.size and (typical := np.median(np.abs(returns))) > 0.25:
+        raise InputError(
+            f"The typical return is {typical:.3g}, so these look like percentages. Losses in "
+            "money need log-returns: divide them by 100."
+        )
+
+
 def money_losses(returns: Floats, held: Floats, logarithmic: ArrayLike = True) -> Floats:
     """What is lost on the amounts `held`. A series that is not `logarithmic` counts as it is."""
     simple = np.expm1(returns)

@@ -22,8 +22,9 @@ from bornbench.portfolios.constraints import (
 
 __all__ = ["Portfolio", "min_risk_portfolio"]
 
-# Asymmetry and negative eigenvalues below this share of the mean variance count as rounding.
-_ROUNDING = 1e-8
+# Negative eigenvalues, as shares of the mean variance: those that the solvers bear, and those that
+# single precision or a few decimals leave in a singular matrix.
+_ROUNDING, _ROUNDED = 1e-11, 1e-4
 _EQUALITY = 5  # daqp's code for a constraint that must hold exactly.
 # daqp's reduction of equalities breaks bounds, unreported, when two assets are the same.
 _FIRST = {"primal_tol": 1e-9, "eta_prox": 1e-10, "eq_reduction": -1}
@@ -95,18 +96,26 @@ def checked_problem(mean: ArrayLike, covariance: ArrayLike, bounds: Bounds) -> P
         )
     if not (np.isfinite(means).all() and np.isfinite(matrix).all()):
         raise InputError("The means and the covariance must be finite; they hold NaN or infinity.")
-    rounding = _ROUNDING * (np.abs(matrix.diagonal()).mean() or 1e-300)
-    if np.abs(matrix - matrix.T).max() > rounding:
+    unit = np.abs(matrix.diagonal()).mean() or 1e-300
+    if np.abs(matrix - matrix.T).max() > _ROUNDED * unit:
         raise InputError("The covariance is not symmetric.")
-    try:
-        with serial_blas():
-            np.linalg.cholesky(matrix + rounding * np.eye(len(means)))
-    except np.linalg.LinAlgError:
+    with serial_blas():
+        try:
+            np.linalg.cholesky(matrix + _ROUNDING * unit * np.eye(len(means)))
+        except np.linalg.LinAlgError:
+            matrix = _unrounded(matrix, unit)
+    return Problem(means, matrix, *checked_bounds(bounds, len(means), names), names)
+
+
+def _unrounded(matrix: Floats, unit: float) -> Floats:
+    """Eigenvalues no larger than the most negative one are noise around zero."""
+    values, vectors = np.linalg.eigh(matrix)
+    if values[0] < -_ROUNDED * unit:
         raise InputError(
             "The covariance is not positive semidefinite: its least eigenvalue is "
-            f"{np.linalg.eigvalsh(matrix)[0]:.3g}. Estimate it from rows that have no gaps."
+            f"{values[0]:.3g}. Estimate it from rows that have no gaps."
         ) from None
-    return Problem(means, matrix, *checked_bounds(bounds, len(means), names), names)
+    return floats(vectors * np.where(values > -1.5 * values[0], values, 0) @ vectors.T)
 
 
 def _least_variance(covariances: Floats, gaps: Floats, low: Floats, high: Floats) -> Floats:

@@ -18,6 +18,7 @@ Sectors: TypeAlias = Mapping[Any, tuple[Any, float | None, float | None]]
 
 _SHARPER = 1e3  # HiGHS's tolerances are absolute.
 _LARGEST = 1e3  # What stands in for a missing bound, where assets are chosen.
+_NO_SOLUTION = 2
 _UNBOUNDED = "The cost has no least value, as short sales can grow without end. Bound the weights."
 
 
@@ -45,8 +46,11 @@ class Constraints(NamedTuple):
         result = milp(_SHARPER * scores, bounds=Bounds(*self.bounds), constraints=rows)
         return float(result.fun / _SHARPER) if result.success else -np.inf
 
-    def extreme(self, scores: Floats, k: int) -> tuple[float, Ints] | None:
-        """The highest weighted score of any `k` assets, and those assets, or None."""
+    def extreme(self, scores: Floats, k: int, nodes: int = 5000) -> tuple[float, Ints] | None:
+        """The highest weighted score of any `k` assets, and those assets, or None.
+
+        Fixed weights make that a subset-sum problem, so it gives up after so many nodes.
+        """
         from scipy import sparse
         from scipy.optimize import Bounds, LinearConstraint, milp
 
@@ -62,8 +66,12 @@ class Constraints(NamedTuple):
                 LinearConstraint(np.kron(np.eye(2), np.ones(n)), [1, k], [1, k]),
                 LinearConstraint(np.pad(self.rows, [(0, 0), (0, n)]), *self.limits),
             ],
-            options={"mip_rel_gap": 1e-9},
+            options={"mip_rel_gap": 1e-9, "node_limit": nodes},
         )
+        if result.x is None and result.status != _NO_SOLUTION:
+            raise ConvergenceError(
+                f"No {k} assets were found that meet the constraints. Loosen them."
+            )
         if result.x is None:
             return None
         # HiGHS meets constraints only to 1e-7, so the weights are found again.
@@ -198,7 +206,7 @@ class Shortfall(Program):
             ),
             options={"presolve": False},
         )
-        if result.status == 2:
+        if result.status == _NO_SOLUTION:
             raise InputError(_UNBOUNDED + " Or give more days.")
         if not result.success:
             raise ConvergenceError(f"No least CVaR was found: {result.message}")

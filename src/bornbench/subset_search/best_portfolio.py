@@ -1,5 +1,6 @@
 """The best portfolio of so many assets."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -86,6 +87,7 @@ def best_portfolio(
     A `trade_off` t minimises t times the variance less 1 - t times the mean return. `bounds` apply
     to each asset held, and `sectors` maps names to (assets, low, high). `method` is one of
     `search`, or by default "guided". Without `evaluations`, it ends after long without a gain.
+    Ctrl-C carries the best so far as `error.portfolio`.
 
     >>> best_portfolio([1, 2, 3], np.diag([1, 4, 9]), 2, min_return=2).weights.round(3).tolist()
     [0.5, 0.0, 0.5]
@@ -96,9 +98,10 @@ def best_portfolio(
     aim = Aim(problem.mean, problem.names, cardinality, min_return, trade_off)
     hessian = aim.share * problem.covariance
     program = Quadratic.of(aim.constrained(constraints), hessian, aim.linear)
-    found = aim.searched(program, constraints, Effort(method, evaluations, seed))
-    variance = max(0.0, float(found.weights @ problem.covariance @ found.weights))
-    return aim.portfolio(found, math.sqrt(variance), variance)
+    finish = functools.partial(aim.under, problem.covariance)
+    return aim.searched(
+        program, constraints, list(sectors or ()), Effort(method, evaluations, seed), finish
+    )
 
 
 def require_assets(count: int) -> None:
@@ -148,11 +151,18 @@ class Aim:
             return constraints
         return constraints.with_return(self.mean, self.min_return, np.inf)
 
-    def searched(self, program: Program, constraints: Constraints, effort: Effort) -> Found:
-        """`constraints` are the program's without the return."""
+    def searched(
+        self,
+        program: Program,
+        constraints: Constraints,
+        sectors: list[Any],
+        effort: Effort,
+        finish: Callable[[Found], ChosenPortfolio],
+    ) -> ChosenPortfolio:
+        """`constraints` are the program's without the return, and `sectors` their names."""
 
         def feasible() -> Ints:
-            highest, held = reach(constraints, self.mean, self.k)
+            highest, held = reach(constraints, self.mean, self.k, sectors)
             if program.solve(held[None])[0][0] >= INFEASIBLE:
                 raise InputError(
                     f"No {self.k} assets return {self.min_return:.6g} under these constraints. The "
@@ -160,7 +170,16 @@ class Aim:
                 )
             return held
 
-        return best_subset(program, self.k, effort, feasible)
+        try:
+            return finish(best_subset(program, self.k, effort, feasible))
+        except BaseException as error:
+            if found := vars(error).pop("found", None):
+                vars(error)["portfolio"] = finish(found)
+            raise
+
+    def under(self, covariance: Floats, found: Found, shrinkage: float = 0.0) -> ChosenPortfolio:
+        variance = max(0.0, float(found.weights @ covariance @ found.weights))
+        return self.portfolio(found, math.sqrt(variance), variance, shrinkage)
 
     def portfolio(
         self, found: Found, risk: float, cost: float, shrinkage: float = 0.0
@@ -178,7 +197,9 @@ class Aim:
         )
 
 
-def reach(constraints: Constraints, scores: Floats, k: int) -> tuple[float, Ints]:
+def reach(
+    constraints: Constraints, scores: Floats, k: int, sectors: list[Any]
+) -> tuple[float, Ints]:
     """The highest weighted score of `k` assets, and those. It refuses if none are feasible."""
     if found := constraints.extreme(scores, k):
         return found
@@ -188,13 +209,15 @@ def reach(constraints: Constraints, scores: Floats, k: int) -> tuple[float, Ints
         low, high = np.sort(constraints.bounds)
         raise InputError(
             f"No {k} weights within these bounds sum to 1. Their low bounds sum to at least "
-            f"{low[:k].sum():.6g}, and their high ones to at most {high[-k:].sum():.6g}."
+            f"{low[:k].sum():.9g}, and their high ones to at most {high[-k:].sum():.9g}."
         )
     row, (least, most) = constraints.rows[met], constraints.limits[:, met]
-    ends = [sign * reach(constraints.first(met), sign * row, k)[0] + 0 for sign in (-1, 1)]
+    ends = [sign * reach(constraints.first(met), sign * row, k, sectors)[0] + 0 for sign in (-1, 1)]
+    gaps = ", but not every weight between" * bool(ends[0] <= most and least <= ends[1])
     raise InputError(
-        f"No {k} assets put between {least:.6g} and {most:.6g} into sector {met + 1}. Within the "
-        f"bounds and the sectors before it, it can reach from {ends[0]:.6g} to {ends[1]:.6g}."
+        f"No {k} assets put between {least:.6g} and {most:.6g} into the sector {sectors[met]}. "
+        f"Within the bounds and the sectors before it, it can reach from {ends[0]:.6g} to "
+        f"{ends[1]:.6g}{gaps}."
     )
 
 
@@ -224,11 +247,18 @@ def best_subset(
     first = np.vstack([*(() if starts is None else starts), *ledger.any(1)])
     if program.solve(first)[0].min() >= INFEASIBLE:
         first = feasible()[None]
+
+    def so_far() -> Found:
+        held, weights = ledger.subsets[ledger.best], np.zeros(n)
+        weights[held] = program.solve(held[None])[1][0]
+        done = int(np.isfinite(ledger.costs).sum())
+        return Found(held, weights, bool(guided.proved) or done == math.comb(n, k), done)
+
     with serial_blas():
         ledger.ask(first[: len(ledger.costs)])
-        run(ledger, method)
-    held, weights = ledger.subsets[ledger.best], np.zeros(n)
-    weights[held] = program.solve(held[None])[1][0]
-    return Found(
-        held, weights, bool(guided.proved) or ledger.count == math.comb(n, k), ledger.count
-    )
+        try:
+            run(ledger, method)
+        except KeyboardInterrupt as error:
+            vars(error)["found"] = so_far()
+            raise
+    return so_far()

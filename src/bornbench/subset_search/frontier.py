@@ -3,12 +3,13 @@
 import functools
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bornbench.core.errors import TooLargeError, require_count
+from bornbench.core.errors import ConvergenceError, TooLargeError, require_count
 from bornbench.core.progress import progress_bar
 from bornbench.core.values import Floats, Ints, floats
 from bornbench.portfolios.constraints import (
@@ -56,7 +57,7 @@ def efficient_frontier(
     require_cardinality(n, k := n if cardinality is None else cardinality)
     constraints = checked_constraints(problem.low, problem.high, sectors, problem.names)
     whole = k == n and not sectors
-    targets = _levels(problem, None if whole else constraints, k, levels)
+    targets = _levels(problem, None if whole else constraints, k, levels, list(sectors or ()))
     best, proved = np.full((len(targets), n), np.nan), True
     count, starts = math.comb(n, k), np.empty((0, k), np.int64)
     effort = Effort(None, count if count * len(targets) <= _ENUMERATED else None, seed)
@@ -73,11 +74,12 @@ def efficient_frontier(
                 chosen = best_subset(
                     program, k, effort, functools.partial(_feasible, exact, k), starts
                 )
-            except _OutOfReachError:
+            except (_OutOfReachError, ConvergenceError) as error:
+                proved &= isinstance(error, _OutOfReachError)
                 continue
             weights[:], proved, starts = chosen.weights, proved and chosen.proved, chosen.held[None]
     risks = np.sqrt(((best @ problem.covariance) * best).sum(axis=1).clip(0))
-    names = mean.index if isinstance(mean, pd.Series) else range(n)
+    names = range(n) if problem.names is None else problem.names
     table = pd.DataFrame(
         np.column_stack([targets, risks, best]),
         columns=["target_return", "risk", *(f"weight_{name}" for name in names)],
@@ -87,13 +89,17 @@ def efficient_frontier(
 
 
 def _feasible(constraints: Constraints, k: int) -> Ints:
-    if not (found := constraints.extreme(np.zeros(constraints.bounds.shape[1]), k)):
+    if not (found := constraints.extreme(np.zeros(constraints.bounds.shape[1]), k, 20)):
         raise _OutOfReachError
     return found[1]
 
 
 def _levels(
-    problem: Problem, constraints: Constraints | None, k: int, levels: int | Sequence[float]
+    problem: Problem,
+    constraints: Constraints | None,
+    k: int,
+    levels: int | Sequence[float],
+    sectors: list[Any],
 ) -> Floats:
     if isinstance(levels, Iterable):
         for level in levels:
@@ -108,5 +114,5 @@ def _levels(
         return np.linspace(mean.min(), mean.max(), levels)
     if constraints is None:
         return np.linspace(*subset_reach(mean, problem.low, problem.high, k), levels)
-    lowest, highest = (sign * reach(constraints, sign * mean, k)[0] for sign in (-1, 1))
+    lowest, highest = (sign * reach(constraints, sign * mean, k, sectors)[0] for sign in (-1, 1))
     return np.linspace(lowest, highest, levels)

@@ -50,14 +50,14 @@ class Search(Value):
     costs: Floats = attrs.field(converter=floats)
 
     def __repr__(self) -> str:
-        found = f"best={self.best.tolist()}, cost={self.cost:.6g}, " if len(self.costs) else ""
+        found = f"best={self.best.tolist()}, cost={self.cost:.6g}, " if self.cost < math.inf else ""
         return f"Search({found}evaluations={len(self.costs)})"
 
     @property
     def best(self) -> Ints:
         """The sorted indices of the subset of least cost."""
-        if not len(self.costs):
-            raise InputError("The search ended before its first evaluation.")
+        if self.cost == math.inf:
+            raise InputError("The search found no subset that is allowed.")
         return ints(self.subsets[self.costs.argmin()])
 
     @property

@@ -1,13 +1,12 @@
 """The best portfolio of so many assets, from their returns."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
 from bornbench.core.errors import InputError, require_choice
 from bornbench.core.values import Floats, floats
 from bornbench.data.frames import Tabular, real_returns
+from bornbench.data.returns import dates_of
 from bornbench.kernels.blas import serial_blas
 from bornbench.metrics.risk import mean_of_worst, require_confidence
 from bornbench.portfolios.constraints import Bounds, checked_bounds
@@ -18,7 +17,13 @@ from bornbench.portfolios.programs import (
     Shortfall,
     checked_constraints,
 )
-from bornbench.subset_search.best_portfolio import Aim, ChosenPortfolio, Effort, require_assets
+from bornbench.subset_search.best_portfolio import (
+    Aim,
+    ChosenPortfolio,
+    Effort,
+    Found,
+    require_assets,
+)
 from bornbench.subset_search.search import MethodLike
 
 __all__ = ["select_portfolio"]
@@ -74,13 +79,17 @@ def select_portfolio(
             daily, shrink, None if index is None else _index(index, frame)
         )
         program = Quadratic.of(aim.constrained(constraints), aim.share * covariance, aim.linear)
-    found = aim.searched(program, constraints, Effort(method, evaluations, seed))
-    if cost == "cvar":
+
+    def finish(found: Found) -> ChosenPortfolio:
+        if cost != "cvar":
+            return aim.under(covariance, found, shrinkage)
         return aim.portfolio(
             found, risk := float(mean_of_worst(-daily @ found.weights, level)), risk
         )
-    variance = max(0.0, float(found.weights @ covariance @ found.weights))
-    return aim.portfolio(found, math.sqrt(variance), variance, shrinkage)
+
+    return aim.searched(
+        program, constraints, list(sectors or ()), Effort(method, evaluations, seed), finish
+    )
 
 
 def covariance_of(
@@ -104,11 +113,13 @@ def covariance_of(
 
 def _index(index: Tabular, frame: pd.DataFrame) -> Floats:
     own = real_returns(index, varied=False)
-    if isinstance(own.index, pd.DatetimeIndex) and isinstance(frame.index, pd.DatetimeIndex):
-        own = own[~own.index.duplicated()].reindex(frame.index).dropna()
+    if not any(isinstance(table.index, pd.RangeIndex) for table in (own, frame)):
+        mine, wanted = (k.index if (days := dates_of(k)) is None else days for k in (own, frame))
+        own = own.set_axis(mine)[~mine.duplicated()].reindex(wanted).dropna()
     if own.shape != (len(frame), 1):
         raise InputError(
             f"The index must be one series with a return on each of the {len(frame):,} days; it "
-            f"has {own.shape[1]} series on {len(own):,} of them."
+            f"has {own.shape[1]} series on {len(own):,} of them. Label both alike, and in "
+            "one time zone."
         )
     return floats(own.iloc[:, 0])

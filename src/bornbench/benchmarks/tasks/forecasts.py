@@ -11,7 +11,7 @@ from bornbench.data.encoded import history
 from bornbench.data.frames import Tabular, real_returns
 from bornbench.data.returns import split
 from bornbench.metrics.forecasts import log_density, of_draws
-from bornbench.metrics.risk import Weights, require_confidence, weight_vector
+from bornbench.metrics.risk import Weights, require_confidence, require_fractions, weight_vector
 
 
 def forecast(
@@ -24,6 +24,7 @@ def forecast(
     """
     require_confidence(level)
     earlier, later = split(real_returns(returns), held_out, by="date")
+    require_fractions(earlier.to_numpy())
     code, series = fit_code(earlier, 1), list(earlier.columns)
     return Task(
         f"forecasts of {', '.join(map(str, series))}",

@@ -54,7 +54,7 @@ class Forecaster(Value):
         self, n: int, *, seed: int, given: Mapping[Name, float] | None = None
     ) -> pd.DataFrame:
         """`n` draws of tomorrow's returns. With `given`, the series that it names have those."""
-        if given is None or not len(given):
+        if given is None or (isinstance(given, Mapping) and not given):
             return self._frame(self.paths(n, 1, seed=seed)[:, 0])
         require_count("n", n)
         require_sample_size(n, 64 * len(self.series))
@@ -198,6 +198,11 @@ class Forecaster(Value):
             raise InputError(
                 f"The forecaster has seen the days up to {format_date(last)}, and these begin on "
                 f"{format_date(dates[0])}. Give only the days that follow."
+            )
+        for day, column in self.relations.broken(frame.to_numpy())[:1]:
+            raise InputError(
+                f"{self.series[column]} followed the other series exactly, and on "
+                f"{format_date(frame.index[day])} it does not. Fit the model again."
             )
         return frame, dates
 

@@ -27,6 +27,13 @@ class Relations(Value):
         left[:, self.followers] -= returns @ self.loadings.T
         return left[:, self.order]
 
+    def broken(self, returns: Floats) -> Ints:
+        """The day and the column wherever an exact relation does not hold."""
+        exact = ~np.isin(self.followers, self.order)
+        gaps = returns[:, self.followers[exact]] - returns @ self.loadings[exact].T
+        days, places = np.nonzero(np.abs(gaps) > 1000 * _EXACT * np.abs(returns).max())
+        return ints(np.column_stack([days, self.followers[exact][places]]))
+
     def complete(self, returns: Floats) -> None:
         """Add what they follow to the followers. The last axis is the series."""
         if len(self.followers):
@@ -38,7 +45,7 @@ def find_relations(returns: Floats) -> Relations:
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     (days, n), sizes = returns.shape, np.linalg.norm(returns, axis=0)
-    basis, leaders, exact, found = np.empty((days // 3 + 1, days)), list[int](), [], {}
+    basis, leaders, exact, found = np.empty((min(n, max(1, days - 2)), days)), list[int](), [], {}
     for k, column in enumerate((returns / np.where(sizes > 0, sizes, 1)).T):
         known = basis[: len(leaders)]
         left = column - (known @ column) @ known
@@ -63,7 +70,10 @@ def find_relations(returns: Floats) -> Relations:
 def _is_close(left: Floats, column: Floats, leaders: int) -> bool:
     """By mean sizes, so that one wild day does not pass for a relation."""
     days = len(left)
-    return days >= 20 and np.abs(left).sum() < _CLOSE * (1 - leaders / days) * np.abs(column).sum()
+    return (
+        days >= max(20, 3 * leaders)
+        and np.abs(left).sum() < _CLOSE * (1 - leaders / days) * np.abs(column).sum()
+    )
 
 
 def _loadings(returns: Floats, leaders: list[int], follower: int) -> Floats:
