@@ -5,11 +5,17 @@ machine that is busy or throttled slows both alike.
 """
 
 import contextlib
+import functools
+import io
 import json
+import os
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 import timeit
+import zipfile
 from pathlib import Path
 
 import numba
@@ -20,8 +26,9 @@ from threadpoolctl import threadpool_limits
 import bornbench as bb
 from perf.case import all_cases
 
+ROOT = Path(__file__).parent.parent
 BASELINE = Path(__file__).with_name("baseline.json")
-PROCESSOR = get_host_cpu_name()
+PROCESSOR = numba.config.CPU_NAME or get_host_cpu_name()
 CLOCK = time.process_time  # It stands still while another process has the core.
 ROUND_SECONDS = 0.1
 
@@ -68,11 +75,33 @@ def gated_cases():
     return {name: case for name, case in all_cases().items() if case.gate is not None}
 
 
+@functools.cache
+def of_the_parent():
+    """The figures of the commit before this work, measured here and now. Without git, none."""
+
+    def git(*arguments):
+        return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, check=True).stdout
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            parent = "HEAD" if git("status", "--porcelain", "src") else "HEAD~"
+            archive = io.BytesIO(git("archive", "--format=zip", parent, "src", "perf"))
+        except (OSError, subprocess.CalledProcessError):
+            return {}
+        zipfile.ZipFile(archive).extractall(folder)
+        (recorded := Path(folder, "perf", BASELINE.name)).write_text("{}")
+        variables = os.environ | {"PYTHONPATH": str(Path(folder, "src"))}
+        subprocess.run([sys.executable, "-m", "perf.gate"], cwd=folder, env=variables, check=False)
+        return next(iter(json.loads(recorded.read_text()).values()), {})
+
+
 def allowance(name):
     """The most time that the case may take, in reference units."""
     baselines = json.loads(BASELINE.read_text())
     if name in baselines.get(PROCESSOR, {}):
         return MARGIN * baselines[PROCESSOR][name]
+    if PROCESSOR not in baselines and name in of_the_parent():
+        return MARGIN * of_the_parent()[name]
     known = [figures[name] for figures in baselines.values() if name in figures]
     if not known:
         raise LookupError(f"{name} has no baseline; run `make perf-baseline`.")

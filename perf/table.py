@@ -14,6 +14,27 @@ from perf.case import all_cases
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "performance.md"
+APPENDIX = ROOT / "docs" / "all-timings.md"
+MAIN_ROWS = (
+    "Sinkhorn, a run of 300 steps | 12 qubits",
+    "Sinkhorn, 5 steps | 20 qubits",
+    "MMD, 10 steps | 20 qubits",
+    "probabilities, 5 layers | 24 qubits",
+    "probabilities, ion trap | 20 qubits",
+    "probabilities in single precision, CNOT rings | 20 qubits",
+    "probabilities in single precision, CNOT rings | 26 qubits",
+    "gradient, ion trap | 20 qubits",
+    "gradient, from_cirq | 20 qubits",
+    "grow_circuit, 7 gates a qubit | 12 qubits",
+    "MatrixProduct: 100 L-BFGS iterations at 28 bits | 4 bond",
+    "fit_forecaster | 30 series",
+    "fit_forecaster | 500 series",
+    "forecaster: 10,000 paths of 250 days | 30 series",
+    "backtest: 30 years of monthly refits | 4 series",
+    "best_portfolio: 10 assets of least variance | 60 assets",
+    "select_portfolio: 50 of 470 | variance",
+    "bornbench portfolio | 11 repeats",
+)
 THREAD_VARIABLES = ("NUMBA", "OMP", "OPENBLAS", "MKL", "QULACS")
 HEADER = (
     "| Work | Size | Threads | Cold | First | Warm | Peak MB | Fastest peer | Ratio | Goal |\n"
@@ -80,22 +101,35 @@ def row(case, index, cold):
     return f"| {' | '.join(map(str, cells))} |\n", met
 
 
-def write_rows(rows, cases):
-    """Put the new rows into the page's table, and keep the rows of cases that did not run."""
+def rewrite(page, new_rows):
+    """Replace the rows of the page's table by a function of them."""
     before, old, after = re.fullmatch(
-        rf"(.*{re.escape(HEADER)})((?:\|[^\n]*\n)*)(.*)", PAGE.read_text("utf-8"), re.DOTALL
+        rf"(.*{re.escape(HEADER)})((?:\|[^\n]*\n)*)(.*)", page.read_text("utf-8"), re.DOTALL
     ).groups()
-    lines = old.splitlines(keepends=True)
-    kept = {name: [line for line in lines if line.startswith(f"| {name} |")] for name in cases}
-    table = "".join(line for group in (kept | rows).values() for line in group)
-    PAGE.write_text(before + table + after, "utf-8")
+    lines = new_rows(old.splitlines(keepends=True))
+    page.write_text(before + "".join(lines) + after, "utf-8")
+    return lines
+
+
+def write_rows(rows, cases):
+    """Put the new rows into the tables, and keep the rows of cases that did not run."""
+
+    def merged(lines):
+        kept = {name: [line for line in lines if line.startswith(f"| {name} |")] for name in cases}
+        return [line for group in (kept | rows).values() for line in group]
+
+    lines = rewrite(APPENDIX, merged)
+    rewrite(
+        PAGE,
+        lambda _: [line for row in MAIN_ROWS for line in lines if line.startswith(f"| {row} |")],
+    )
 
 
 @click.command()
 @click.argument("prefixes", nargs=-1)
 @click.option("--size", help="Run only this size.")
 @click.option("--cold", is_flag=True, help="Also time the smallest size with nothing compiled.")
-@click.option("--write", is_flag=True, help="Put the rows into docs/performance.md.")
+@click.option("--write", is_flag=True, help="Put the rows into the docs.")
 def main(prefixes, size, cold, write):
     """Time the cases whose names start with a prefix, or all. Fails if a goal is missed."""
     if size and write:

@@ -129,6 +129,63 @@ def sinkhorn_steps(n):
     return sinkhorn_training(n, 1e-6, 50, 1e-4)
 
 
+@case("Sinkhorn, 5 steps", (20,), "qubits", goal=15)
+def wide_sinkhorn_steps(n):
+    return sinkhorn_training(n, 1e-3, 5, 0.01)
+
+
+@case("Sinkhorn between two tables", (8, 12, 16), "bits")
+def sinkhorn_tables(n):
+    p, q = (bb.Table(row) for row in np.random.default_rng(0).random((2, 2**n)) ** 8)
+
+    def with_ott():
+        import jax
+        from ott.geometry.grid import Grid
+        from ott.solvers import linear
+
+        jax.config.update("jax_enable_x64", True)
+        grid = Grid(x=[jax.numpy.array([0.0, 1.0])] * n, epsilon=EPSILON)
+
+        def cost(a, b, **options):
+            options |= {"lse_mode": False, "threshold": 1e-6, "inner_iterations": 2}
+            return linear.solve(grid, a, b, **options).reg_ot_cost
+
+        own = {"parallel_dual_updates": True, "momentum": linear.acceleration.Momentum(value=0.5)}
+        solve = jax.jit(lambda a, b: cost(a, b) - (cost(a, a, **own) + cost(b, b, **own)) / 2)
+        return lambda: float(solve(p.weights, q.weights))
+
+    return Race(
+        lambda: bb.distance(p, q, bb.Sinkhorn(EPSILON)), {"OTT's Grid": with_ott}, within(1e-4)
+    )
+
+
+@case(
+    "two threads",
+    [
+        f"{work}, {n}"
+        for work in ("probabilities", "gradient", "Sinkhorn", "MMD")
+        for n in (18, 20, 22)
+    ],
+    "qubits",
+    goal=1.7,
+    all_cores=True,
+)
+def threaded(size):
+    """The peer is ourselves on one thread, on a lattice of five layers."""
+    work, n = size.split(", ")
+    model, data = bb.StateVector(bb.lattice_ansatz(bb.aspen(int(n)), 5)), encoded(2, int(n) // 2)
+    loss, params = {"Sinkhorn": bb.Sinkhorn(), "MMD": bb.Mmd()}.get(work), model.init(0)
+    objective = bb.Divergence(model, data, loss) if loss else bb.Likelihood(model, data)
+
+    def on(threads):
+        with bb.threads(threads):
+            if work == "probabilities":
+                return 1e9 * model.table(params).weights[:100]
+            return bb.fit(objective, bb.Adam(), 3, start=params).losses
+
+    return Race(lambda: on(2), {"one thread": lambda: lambda: on(1)})
+
+
 @case("Sinkhorn, a run of 300 steps", (8, 12), "qubits")
 def sinkhorn_run(n):
     return sinkhorn_training(n, 1e-3, 300, 0.02)

@@ -1,5 +1,6 @@
 """The `bornbench` command."""
 
+import gc
 import importlib
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 from bornbench.core.errors import BornbenchError
 
+_COLLECTED_EVERY = 50_000  # Objects. At the usual 700, imports spend a fifth of their time on it.
 _COMMANDS = (
     "benchmark",
     "compare",
@@ -33,6 +35,7 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(_COLLECTED_EVERY)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import pickle
@@ -59,6 +60,9 @@ def _compile_in_turn(compiled: Any) -> None:
     def in_turn(signature: Any) -> Any:
         # numba's own lock comes first, or two threads could take the two in opposite orders.
         with global_compiler_lock, contextlib.ExitStack() as held:
+            if gc.isenabled():  # The compiler makes millions of objects, and little garbage.
+                gc.disable()
+                held.callback(gc.enable)
             with contextlib.suppress(ImportError, OSError):  # Without locks, each compiles.
                 import fcntl
 

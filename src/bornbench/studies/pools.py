@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 import signal
 import sys
@@ -115,17 +116,18 @@ def _executor(width: int, surroundings: object) -> Any:
         width,
         timeout=_IDLE_SECONDS,
         initializer=_start_worker,
-        initargs=(os.getpid(),),
+        initargs=(os.getpid(), gc.get_threshold()),
         env={f"{library}_THREADS": "1" for library in _THREAD_LIMITS},
     )
 
 
-def _start_worker(parent: int) -> None:
+def _start_worker(parent: int, thresholds: tuple[int, ...]) -> None:
     def leave_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
+    gc.set_threshold(*thresholds)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     if os.name == "posix":
         threading.Thread(target=leave_with_parent, daemon=True).start()
