@@ -1,7 +1,6 @@
 """The forecaster, beside arch, which has the margins and no dependence between them."""
 
 import numpy as np
-from arch import arch_model
 
 import bornbench as bb
 from bornbench.models.volatility.garch import fit_garch
@@ -26,6 +25,8 @@ def market(series, days):
 
 
 def arch_fits(returns, dist):
+    from arch import arch_model
+
     return [arch_model(series, o=1, dist=dist).fit(disp="off") for series in returns.T]
 
 

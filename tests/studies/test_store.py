@@ -169,3 +169,10 @@ def test_a_module_is_the_users_although_a_library_shares_its_namespace(tmp_path,
     monkeypatch.setattr("site.getsitepackages", lambda: [tmp_path / "a-library"])
     assert is_users("spanning.mine")
     assert not is_users("spanning.theirs")
+
+
+def test_a_library_borrowed_from_another_environment_is_not_the_users(tmp_path, monkeypatch):
+    (folder := tmp_path / "site-packages").mkdir()
+    (folder / "borrowed.py").touch()
+    monkeypatch.syspath_prepend(folder)
+    assert not is_users("borrowed")

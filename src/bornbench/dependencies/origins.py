@@ -33,8 +33,14 @@ def own_code() -> str:
 
 
 def installed_releases() -> list[str]:
-    folders = site.getusersitepackages(), *site.getsitepackages()
-    return sorted(path.stem for folder in folders for path in Path(folder).glob("*.dist-info"))
+    return sorted(path.stem for folder in _sites() for path in folder.glob("*.dist-info"))
+
+
+def _sites() -> set[Path]:
+    """Where libraries are installed. An environment can borrow those of another."""
+    borrowed = [path for path in sys.path if Path(path).name == "site-packages"]
+    folders = site.getusersitepackages(), *site.getsitepackages(), *borrowed
+    return {Path(folder).resolve() for folder in folders}
 
 
 @functools.cache
@@ -45,8 +51,7 @@ def is_users(module: str) -> bool:
     if spec.origin in ("built-in", "frozen"):
         return False
     places = [spec.origin] if spec.origin else spec.submodule_search_locations or [""]
-    folders = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
-    theirs = [_PACKAGE, *(Path(folder).resolve() for folder in folders)]
+    theirs = [_PACKAGE, Path(sysconfig.get_path("stdlib")).resolve(), *_sites()]
     return any(not any(map(Path(place).resolve().is_relative_to, theirs)) for place in places)
 
 
