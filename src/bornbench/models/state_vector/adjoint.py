@@ -42,14 +42,17 @@ class Plan(NamedTuple):
         self._advance(params, state, table)
         return state, table[: self.strings]
 
+    def table(self, params: Floats) -> Floats:
+        table, state = np.empty(self.entries), self._spare_state()
+        self._advance(params, table if state is None else state, table)
+        return seal(table)[: self.strings]
+
     def tables(self, population: Floats) -> Floats:
         """A row of probabilities for each row of parameters."""
         tables = np.empty((len(population), self.entries))
-        # A real state fits in its table, and gives way to its squares.
-        fits = self.length == self.entries and self.dtype is np.float64
 
         def fill(first: int) -> None:
-            state = None if fits else np.empty(self.length, self.dtype)
+            state = self._spare_state()
             for params, table in zip(population[first:][:size], tables[first:], strict=False):
                 self._advance(params, table if state is None else state, table)
 
@@ -75,6 +78,11 @@ class Plan(NamedTuple):
         mask = widened(bit, width) if imaginary else bit
         axes = [(mask, 0), (0, mask)] + [(mask | width, mask | width)] * imaginary
         return (1 + sum(expectation(state, x, z) ** 2 for x, z in axes)) / 2
+
+    def _spare_state(self) -> Floats | None:
+        """None if the state is real: it fits in its table, and gives way to its squares."""
+        fits = self.length == self.entries and self.dtype is np.float64
+        return None if fits else np.empty(self.length, self.dtype)
 
     def _advance(self, params: Floats, state: Floats, table: Floats) -> None:
         for sweep, fused in zip(self.sweeps, self.fused, strict=True):

@@ -65,7 +65,7 @@ class StateVector(CircuitModel):
 
     def table(self, params: Floats) -> Table:
         vector = _checked("parameters", params, self.n_params)
-        table = Table.trusted(self._plan.tables(vector[None])[0])
+        table = Table.trusted(self._plan.table(vector))
         return self._dropping.of_table(table) if self._dropping else table
 
     def run_batch(self, population: Floats, key: Key) -> list[Table]:
