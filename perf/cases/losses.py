@@ -181,7 +181,9 @@ def threaded(size):
         with bb.threads(threads):
             if work == "probabilities":
                 return 1e9 * model.table(params).weights[:100]
-            return bb.fit(objective, bb.Adam(), 3, start=params).losses
+            if work == "gradient":
+                return bb.value_and_grad(objective, params)[1]
+            return bb.fit(objective, bb.Adam(), 10, start=params).losses
 
     return Race(lambda: on(2), {"one thread": lambda: lambda: on(1)})
 

@@ -1,5 +1,6 @@
 """A digest of a value's content, the same in every process."""
 
+import functools
 import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -20,13 +21,14 @@ def added_field(before: Callable[[Any], object]) -> dict[str, object]:
 
 
 def _identifying_values(value: Any) -> list[Any]:
-    fields = (field for field in attrs.fields(type(value)) if field.init and field.eq)
-    pairs = ((getattr(value, field.name), field.metadata) for field in fields)
-    return [
-        part
-        for part, notes in pairs
-        if "before" not in notes or not np.array_equal(part, notes["before"](value))
-    ]
+    kind: type = type(value)
+    pairs = ((getattr(value, name), before) for name, before in _identifying_fields(kind))
+    return [part for part, before in pairs if not (before and np.array_equal(part, before(value)))]
+
+
+@functools.lru_cache(maxsize=256)
+def _identifying_fields(kind: Any) -> list[tuple[str, Any]]:
+    return [(f.name, f.metadata.get("before")) for f in attrs.fields(kind) if f.init and f.eq]
 
 
 def public_name(thing: Any) -> str:
@@ -52,6 +54,9 @@ def fingerprint(value: object, foreign: list[object] | None = None) -> str:
     digest = hashlib.sha256()
 
     def feed(item: Any) -> None:
+        if type(item) in (int, str):  # Most of a circuit.
+            digest.update(f"{item!r};".encode())
+            return
         if isinstance(item, np.generic):
             item = item.item()
         if isinstance(item, float) and item.is_integer():

@@ -12,13 +12,15 @@ Floats = NDArray[np.float64]
 Result = TypeVar("Result")
 
 PART, _SHORT = 2**16, 2**13
+_CACHED = 2**18  # Up to here, moving numbers to another core costs more than the work on them.
 
 
 def over_parts(function: Callable[[slice], Result], length: int) -> list[Result]:
     """`map_threads` over the stretches of a long vector."""
     if length <= PART:
         return [function(slice(0, length))]
-    return map_threads(function, [slice(first, first + PART) for first in range(0, length, PART)])
+    parts = [slice(first, first + PART) for first in range(0, length, PART)]
+    return map_threads(function, parts) if length > _CACHED else list(map(function, parts))
 
 
 def dot(a: Floats, b: Floats) -> float:

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import contextvars
 import functools
+import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -57,27 +58,38 @@ def map_threads(
     workers = min(thread_count(), len(parts))
     if workers <= 1 and halt is None:
         return [function(part) for part in parts]
-    waiting, results = enumerate(parts), dict[int, Result]()
+    # A thread starts on the same stretch at each call, whose memory its core may still hold.
+    count, results = max(workers, 1), dict[int, Result]()
+    ends = [len(parts) * k // count for k in range(count + 1)]
+    stretches = [collections.deque(range(*pair)) for pair in itertools.pairwise(ends)]
 
-    def work() -> None:
+    def work(own: int) -> None:
         with threads(1):
-            for place, part in waiting:  # Each is taken by one thread.
-                results[place] = function(part)
+            for k in range(own, own + count):
+                for place in _taken(stretches[k % count], k == own):
+                    results[place] = function(parts[place])
 
-    helpers = [_pool().submit(work) for _ in range(max(workers, 1) - (halt is None))]
+    helpers = [_pool().submit(work, own) for own in range(halt is None, count)]
     try:
         if halt is None:
-            work()
+            work(0)
             helpers = [helper for helper in helpers if not helper.cancel()]
         for helper in helpers:
             helper.result()
     except BaseException:
-        collections.deque(waiting, 0)
+        for stretch in stretches:
+            stretch.clear()
         if halt is not None:
             halt[0] = 1
         wait(helpers)
         raise
     return [results[place] for place in range(len(parts))]
+
+
+def _taken(places: collections.deque[int], from_front: bool) -> Iterator[int]:
+    with contextlib.suppress(IndexError):  # Each is taken by one thread.
+        while True:
+            yield places.popleft() if from_front else places.pop()
 
 
 @functools.cache

@@ -19,7 +19,7 @@ from bornbench.models.state_vector.turns import real_turns, widened
 
 _PARTS = 256  # A sweep is cut into at most so many for the threads.
 _FUSED_FROM = 2**16  # Numbers in the state. Below, planning and compiling cost more than it gains.
-_TURNS_A_PART, _WORK_A_PART = 40, 2**16
+_TURNS_A_PART, _WORK_A_PART = 20, 2**16
 _FEW_BLOCKS, _LEAST_SHARED = 4, 2**11
 _NO_TABLE, _NO_WITNESS = np.empty(0), floats([])
 
