@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bornbench as bb
@@ -57,3 +57,29 @@ def test_the_derivative_of_every_probability_equals_that_of_the_state_vector(cas
         surprise, slope, _ = contraction.likelihood(params, row, None, 0)
         expected = state_vector.run(params, None, 0, True).pullback(lambda _, f=indicator: f)
         np.testing.assert_allclose(-np.exp(-surprise) * slope, expected, rtol=0, atol=1e-10)
+
+
+@st.composite
+def spread_circuits(draw):
+    """General gates and CNOTs. Idle qubits make room, so that no site holds the whole state."""
+    circuit = draw(strategies.general_circuits(max_qubits=5, max_gates=7))
+    pairs = draw(st.lists(st.permutations(range(5)), max_size=3))
+    cnots = [bb.Fixed(np.eye(4)[[0, 1, 3, 2]], pair[:2]) for pair in pairs]
+    gates, n = draw(st.permutations([*circuit.gates, *cnots])), draw(st.sampled_from([5, 16]))
+    return bb.Circuit(n, gates, measured=draw(st.sampled_from([range(n), range(5), [3, 0, 1, 4]])))
+
+
+@settings(max_examples=100)
+@given(strategies.circuits_with_params(spread_circuits()))
+def test_any_gates_give_the_likelihood_and_gradient_of_the_state_vector(case):
+    circuit, params = case
+    contraction, state_vector = bb.Contraction(circuit), bb.StateVector(circuit)
+    rows = state_vector.sample(params, 20, 0)
+    found, expected = (
+        np.hstack(bb.value_and_grad(bb.Likelihood(model, rows), params))
+        for model in (contraction, state_vector)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+    np.testing.assert_allclose(
+        contraction.purities(params), state_vector.purities(params), atol=1e-10
+    )

@@ -17,6 +17,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text("utf-8")
     variables = {"__name__": "example"}
+    for extra in re.findall(r"^(?:import|from) (jax|pennylane|qiskit|torch)\b", text, re.MULTILINE):
+        pytest.importorskip(extra)
     for example in EXAMPLE.finditer(text):
         # Padding makes a traceback give the line of the page.
         padding = "\n" * text.count("\n", 0, example.start(1))

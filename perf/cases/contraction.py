@@ -25,12 +25,16 @@ def quimb_draws(circuit, params):
     """
     import quimb.tensor
 
-    order = bb.Contraction(circuit).network.sites.qubits.tolist()
+    network = bb.Contraction(circuit).network
+    order = getattr(network, "sites", network).qubits.tolist()
 
     def draw():
         state = quimb.tensor.CircuitMPS(circuit.n_qubits)
         for gate in circuit.gates:
-            named = ("RY", params[gate.param]) if isinstance(gate, bb.Rotation) else ("CZ",)
+            if isinstance(gate, bb.Rotation):
+                named = "RY", params[gate.param]
+            else:
+                named = ("CZ" if gate.is_cz else "CX",)
             state.apply_gate(*named, *map(order.index, gate.qubits))
         tensors = state.psi.right_canonicalize()
         tensors.permute_arrays("lpr")
@@ -55,8 +59,8 @@ def same_correlations(ours, theirs):
     np.testing.assert_allclose(a, b, rtol=0, atol=6 * np.sqrt(0.5 / DRAWS))
 
 
-def drawing(graph, layers, peers):
-    circuit = bb.lattice_ansatz(graph, layers)
+def drawing(graph, layers, peers, ansatz=bb.lattice_ansatz):
+    circuit = ansatz(graph, layers)
     params = angles_for(circuit)
     return Race(
         lambda: bb.Fitted(bb.Contraction(circuit), params).sample(DRAWS, seed=0).bits,
@@ -69,6 +73,18 @@ def drawing(graph, layers, peers):
 @case("contraction: 5,000 draws with set-up, Aspen", [16, 28, 64], "qubits", goal=10, gate=64)
 def aspen_draws(n):
     return drawing(bb.aspen(n), 2, QUIMB)
+
+
+def real_amplitudes(graph, layers):
+    """Qiskit's template: layers of Ry, with CNOTs along the edges in reverse between them."""
+    cnots = [bb.Fixed(np.eye(4)[[0, 1, 3, 2]], edge) for edge in reversed(graph.edges)]
+    rows = ([bb.Rotation("Y", [k], i * graph.n + k) for k in range(graph.n)] for i in range(layers))
+    return bb.Circuit(graph.n, [gate for row in rows for gate in cnots + row][len(cnots) :])
+
+
+@case("contraction: 5,000 draws with set-up, RealAmplitudes", [30, 100], "qubits", goal=5)
+def template_draws(n):
+    return drawing(chain(n), 4, QUIMB, real_amplitudes)
 
 
 @case("contraction: 5,000 draws with set-up, 28 qubits", [3, 4, 5], "layers")

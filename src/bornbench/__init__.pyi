@@ -47,6 +47,7 @@ from .core import protocols as protocols
 from .core.ansatzes import cardinality_ansatz as cardinality_ansatz
 from .core.ansatzes import hardware_efficient_ansatz as hardware_efficient_ansatz
 from .core.ansatzes import ion_trap_ansatz as ion_trap_ansatz
+from .core.ansatzes import iqp_ansatz as iqp_ansatz
 from .core.ansatzes import lattice_ansatz as lattice_ansatz
 from .core.capabilities import supports as supports
 from .core.circuits import Circuit as Circuit
@@ -104,6 +105,11 @@ from .devices.noise import ReadoutNoise as ReadoutNoise
 from .devices.remote import Detached as Detached
 from .devices.remote import Remote as Remote
 from .interop.cirq_import import from_cirq as from_cirq
+from .interop.jax_bridge import jax_function as jax_function
+from .interop.pennylane_import import from_pennylane as from_pennylane
+from .interop.qiskit_import import from_qasm as from_qasm
+from .interop.qiskit_import import from_qiskit as from_qiskit
+from .interop.torch_bridge import torch_function as torch_function
 from .kernels.threads import threads as threads
 from .losses.adversarial import Adversarial as Adversarial
 from .losses.distance import distance as distance
@@ -129,6 +135,7 @@ from .metrics.return_fidelity import risk_report as risk_report
 from .metrics.risk import expected_shortfall as expected_shortfall
 from .metrics.risk import joint_tails as joint_tails
 from .metrics.risk import value_at_risk as value_at_risk
+from .metrics.trainability import gradient_variance as gradient_variance
 from .metrics.wasserstein import wasserstein as wasserstein
 from .models.as_circuit import as_circuit as as_circuit
 from .models.bit_network import BitNetwork as BitNetwork
@@ -140,6 +147,8 @@ from .models.boltzmann.restricted import rbm as rbm
 from .models.boltzmann.sampler import BoltzmannSampler as BoltzmannSampler
 from .models.boltzmann.sqa import Sqa as Sqa
 from .models.born_machine import born_machine as born_machine
+from .models.commuting import Commuting as Commuting
+from .models.commuting import z_expectations as z_expectations
 from .models.copulas.copula import Copula as Copula
 from .models.copulas.mixing import Mixing as Mixing
 from .models.matrix_product.contraction import Contraction as Contraction
@@ -177,6 +186,7 @@ from .plots.portfolio import plot_wins as plot_wins
 from .plots.search import plot_search as plot_search
 from .plots.series import plot_prices as plot_prices
 from .plots.series import plot_returns as plot_returns
+from .plots.trainability import plot_gradient_variance as plot_gradient_variance
 from .portfolios.cvar import min_cvar_portfolio as min_cvar_portfolio
 from .portfolios.markowitz import markowitz_target as markowitz_target
 from .portfolios.min_risk import Portfolio as Portfolio
@@ -196,6 +206,7 @@ from .training.fit import fit as fit
 from .training.fit_mps import fit_mps as fit_mps
 from .training.grown_boltzmann import grow_boltzmann as grow_boltzmann
 from .training.grown_circuit import grow_circuit as grow_circuit
+from .training.moment_matching import MomentMatching as MomentMatching
 from .training.objectives import Divergence as Divergence
 from .training.objectives import Likelihood as Likelihood
 from .training.objectives import Objective as Objective

@@ -34,7 +34,7 @@ TASKS = {
 }
 OF_RETURNS = {name for name, contender in NAMED.items() if not contender.of_bits}
 OF_FIXED_COUNTS = {"born-cardinality", "independent-given-count"}
-NARROW = {"born-ion-trap", "uniform-cardinality", "born-grown", "boltzmann-grown"}
+NARROW = {"born-ion-trap", "uniform-cardinality", "boltzmann-grown"}
 
 
 def only_samples(law):

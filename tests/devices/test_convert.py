@@ -31,6 +31,21 @@ def weights(circuit, params=()):
         cirq.PauliSumExponential(cirq.Z(A) * cirq.Z(B) + 2 * cirq.Z(C), exponent=T),
         [XYZ, cirq.IdentityGate(3)(A, B, C), cirq.global_phase_operation(1j)],
         [cirq.CNOT(C, A), cirq.FSimGate(0.3, 0.5)(B, A), cirq.H(A).controlled_by(C)],
+        [
+            cirq.ry(T)(A).controlled_by(C),
+            cirq.rx(S + T)(B).controlled_by(A, C, control_values=[0, 1]),
+        ],
+        [
+            cirq.CZ(A, B) ** T,
+            cirq.CNOT(C, A) ** (2 * S + 0.3),
+            cirq.H(B) ** T,
+            cirq.SWAP(A, C) ** S,
+        ],
+        [cirq.FSimGate(S, T)(C, A), cirq.FSimGate(T, 0.3)(A, B), cirq.givens(S)(B, C)],
+        [cirq.TOFFOLI(C, A, B), cirq.CCZ(A, B, C) ** T, cirq.CSWAP(B, A, C), cirq.qft(A, B, C)],
+        [cirq.PhasedXPowGate(phase_exponent=S, exponent=T)(A), cirq.CZ(A, B) ** (400 * T)],
+        [cirq.PhasedFSimGate(S, T, 0.2, S, T)(A, B), cirq.rx(S + T)(C)],
+        cirq.MatrixGate(cirq.testing.random_unitary(8, random_state=0))(B, A, C),
         cirq.ry(T)(A).with_tags("tagged"),
         cirq.CircuitOperation(
             cirq.FrozenCircuit(cirq.ry(S)(A), cirq.CNOT(A, B)), 3, {A: C}, param_resolver={S: 2 * T}
@@ -51,9 +66,8 @@ def test_an_imported_circuit_agrees_with_cirq(operation):
 @pytest.mark.parametrize(
     ("operation", "message"),
     [
-        (cirq.TOFFOLI(A, B, C), "TOFFOLI"),
-        (cirq.CZ(A, B) ** T, r"CZ\*\*t"),
-        (cirq.H(A) ** T, r"H\*\*t"),
+        (cirq.CZ(A, B) ** T**2, r"Operation 3, CZ\*\*.*linear"),
+        (cirq.H(A) ** abs(T), "linear"),
         (cirq.depolarize(0.1)(A), "depolarize"),
         (cirq.PauliStringPhasor(cirq.Y(A) * cirq.X(C), QUBITS, exponent_neg=T), "outside"),
         (cirq.reset(A), "reset"),
@@ -76,15 +90,6 @@ def test_an_imported_circuit_agrees_with_cirq(operation):
 def test_all_else_is_refused_by_name(operation, message):
     with pytest.raises(bb.UnsupportedError, match=message):
         bb.from_cirq(cirq.Circuit(MIX, operation))
-
-
-def test_the_remedy_for_a_power_of_cz_is_the_same_gate():
-    with pytest.raises(bb.UnsupportedError, match=r"ZZ\(a, b\) \*\* \(-t / 2\)"):
-        bb.from_cirq(cirq.Circuit(cirq.decompose(cirq.CNOT(A, B) ** T)))
-    remedy = cirq.Z(A) ** (T / 2), cirq.Z(B) ** (T / 2), cirq.ZZ(A, B) ** (-T / 2)
-    expected = cirq.Circuit(MIX, cirq.CZ(A, B) ** 0.3, MIX).final_state_vector(dtype=np.complex128)
-    mended = bb.from_cirq(cirq.Circuit(MIX, remedy, MIX))
-    np.testing.assert_allclose(weights(mended, [0.3]), abs(expected) ** 2, atol=1e-10)
 
 
 def test_what_is_no_usable_circuit_is_refused():

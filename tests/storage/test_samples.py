@@ -30,7 +30,9 @@ def first():
 
 @pytest.fixture(scope="module")
 def later():
-    return bb.load(Path(__file__).parent / "samples" / "learned-structure.bb")
+    names = "learned-structure.bb", "moments.bb"
+    files = [bb.load(Path(__file__).parent / "samples" / name) for name in names]
+    return {part: [item for file in files for item in file[part]] for part in ("laws", "runs")}
 
 
 def test_every_version_and_every_public_type_has_a_sample():

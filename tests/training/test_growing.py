@@ -80,3 +80,25 @@ def test_rows_with_counts_teach_as_much_as_the_rows(name):
     both = bb.Samples(strings, counts), bb.Samples(strings.repeat(counts, axis=0))
     counted, listed = (bb.contenders.NAMED[name].train(rows, 0).generator for rows in both)
     np.testing.assert_allclose(counted.table().weights, listed.table().weights, atol=1e-4)
+
+
+@pytest.mark.parametrize("bits", [7, 16])
+def test_a_wide_circuit_beats_the_tree_of_its_size(bits):
+    training, held_out = bb.split(bb.log_returns(bb.fx_prices()))
+    code = bb.fit_code(training, bits, "tails", gray=True)
+    rows, unseen = code.encode(training), code.encode(held_out)
+    run = bb.grow_circuit(rows, 2 * rows.n_bits)
+    assert run.fitted.n_params == 2 * rows.n_bits
+    assert run.fitted.log_prob(unseen).mean() > bb.chow_liu(rows, 0).log_prob(unseen).mean()
+    # The product that growing maximises is the circuit's own likelihood, but for the smoothing.
+    assert -run.fitted.log_prob(rows).mean() == pytest.approx(run.losses[-1], abs=0.02)
+
+
+def test_a_wide_circuit_stays_on_its_graph_and_takes_constant_bits():
+    bits = np.random.default_rng(0).integers(2, size=(500, 28))
+    bits[:, 1], bits[:, 20] = bits[:, 0], 1
+    fitted = bb.grow_circuit(bb.Samples(bits), 40, bb.aspen(28), smoothing=0).fitted
+    bb.AspenDevice(bb.aspen(28)).require_fit(fitted.model.circuit)
+    drawn = fitted.sample(500, seed=0).bits
+    assert (drawn[:, 0] == drawn[:, 1]).all()
+    assert drawn[:, 20].all()

@@ -11,7 +11,8 @@ from bornbench.core.graphs import Graph
 from bornbench.core.protocols import Loss, LossFunction
 from bornbench.training.grown_boltzmann import grow_boltzmann
 from bornbench.training.grown_circuit import grow_circuit
-from bornbench.training.growth import require_growable
+from bornbench.training.grown_wide import MAX_WIDE_BITS
+from bornbench.training.growth import MAX_BITS, require_growable
 from bornbench.training.trained import Trained
 
 _PARAMETERS_A_BIT = 4
@@ -49,6 +50,9 @@ class GrownBorn(_Grown):
 
     graph: Graph | None = None
     loss: Loss | LossFunction | None = None
+
+    def check(self, data: Distribution) -> None:
+        require_growable(data, self._size(data), MAX_WIDE_BITS if self.loss is None else MAX_BITS)
 
     def train(self, data: Distribution, seed: int) -> Trained:
         options: dict[str, Any] = {"loss": self.loss, "smoothing": self.smoothing, "seed": seed}

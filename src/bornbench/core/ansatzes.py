@@ -8,7 +8,13 @@ from bornbench.core.circuits import Circuit, Fixed, Gate, Rotation, cz
 from bornbench.core.errors import InputError, TooLargeError, require_count
 from bornbench.core.graphs import Graph, qubit_count, whole_numbers
 
-__all__ = ["cardinality_ansatz", "hardware_efficient_ansatz", "ion_trap_ansatz", "lattice_ansatz"]
+__all__ = [
+    "cardinality_ansatz",
+    "hardware_efficient_ansatz",
+    "ion_trap_ansatz",
+    "iqp_ansatz",
+    "lattice_ansatz",
+]
 
 MAX_ROTATIONS = 1_000_000
 
@@ -58,6 +64,27 @@ def ion_trap_ansatz(n: int) -> Circuit:
     pairs = [("XX", pair) for pair in itertools.combinations(range(n), 2)]
     axes = enumerate([*singles, *pairs])
     return Circuit(n, [Rotation(pauli, qubits, param, math.pi) for param, (pauli, qubits) in axes])
+
+
+def iqp_ansatz(graph: Graph | int) -> Circuit:
+    """An instantaneous quantum polynomial circuit: X rotations, and XX rotations on each edge.
+
+    That equals Z and ZZ rotations between two layers of H. Parameters are in radians: the qubits,
+    and then the edges.
+
+    Args:
+        graph: The pairs to couple, or a number of qubits to couple all pairs.
+
+    >>> iqp_ansatz(4).n_params
+    10
+    """
+    if not isinstance(graph, Graph):
+        n = qubit_count(graph)
+        _require_size(n * (n + 1) // 2)
+        graph = Graph(n, itertools.combinations(range(n), 2))
+    groups = [*((qubit,) for qubit in range(graph.n)), *graph.edges]
+    gates = (Rotation("X" * len(group), group, param) for param, group in enumerate(groups))
+    return Circuit(graph.n, gates, graph.labels)
 
 
 def hardware_efficient_ansatz(graph: Graph, layers: int = 2) -> Circuit:

@@ -1,18 +1,25 @@
 """Libraries that only an extra installs."""
 
 import contextlib
+import importlib
 from collections.abc import Iterator
 from typing import Any
 
 from bornbench.core.errors import UnsupportedError
 
 
-def load_torch() -> Any:
+def load_extra(module: str, extra: str | None = None) -> Any:
+    package = module.partition(".")[0]
     try:
-        import torch
+        return importlib.import_module(module)
     except ImportError as error:
-        raise UnsupportedError("This needs torch: pip install 'bornbench[torch]'.") from error
-    return torch
+        raise UnsupportedError(
+            f"This needs {package}: pip install 'bornbench[{extra or package}]'."
+        ) from error
+
+
+def load_torch() -> Any:
+    return load_extra("torch")
 
 
 @contextlib.contextmanager

@@ -11,8 +11,8 @@ from bornbench.core.capabilities import supports
 from bornbench.core.distributions import Samples, Table, checked_rows
 from bornbench.core.errors import InputError, UnsupportedError, require_count
 from bornbench.core.keys import Key, root_key
-from bornbench.core.protocols import Carry, Forward, HasLogProb, HasTable, Model
-from bornbench.core.values import Floats, Value, floats
+from bornbench.core.protocols import Carry, Forward, HasAmplitudes, HasLogProb, HasTable, Model
+from bornbench.core.values import Complexes, Floats, Value, floats
 
 __all__ = ["Fitted"]
 
@@ -75,6 +75,14 @@ class Fitted(Value):
                 "put the same parameters into an exact model."
             )
         return self.model.table(self.params)
+
+    def amplitudes(self) -> Complexes:
+        """The complex amplitude of each string of all the qubits, for a `StateVector`."""
+        if not supports(self.model, HasAmplitudes):
+            raise UnsupportedError(
+                f"{type(self.model).__name__} has no amplitudes. Use StateVector(circuit)."
+            )
+        return self.model.amplitudes(self.params)[0]
 
     def log_prob(self, bits: Samples | ArrayLike) -> Floats:
         """The exact log-probability of each row. It refuses where it would have to estimate."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checka
 
 from bornbench.core.distributions import Distribution, Samples, Table
 from bornbench.core.keys import Key
-from bornbench.core.values import Floats
+from bornbench.core.values import Complexes, Floats
 
 __all__ = [
     "Comparison",
@@ -108,6 +108,11 @@ class HasBatch(Protocol):
         """The distribution of `run` at each row of parameters, for a model that has no carry."""
 
 
+class HasAmplitudes(Protocol):
+    def amplitudes(self, params: Floats) -> tuple[Complexes, Callable[[Complexes], Floats]]:
+        """The state of all qubits, and the map from a vector c to the gradient of Re <c|state>."""
+
+
 class HasPurities(Protocol):
     def purities(self, params: Floats) -> Floats:
         """For each qubit, the trace of the square of its reduced density matrix."""
@@ -116,6 +121,11 @@ class HasPurities(Protocol):
 class HasCost(Protocol):
     def cost(self, gradient: bool) -> Cost:
         """What one `run` spends."""
+
+
+class HasStart(Protocol):
+    def start(self, key: Key) -> Floats:
+        """An objective's own parameters to start from, in place of the model's `init`."""
 
 
 class HasJobs(Protocol):

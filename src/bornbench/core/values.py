@@ -11,6 +11,7 @@ from bornbench.core.errors import InputError
 from bornbench.core.fingerprint import fingerprint, init_fields
 
 Floats: TypeAlias = NDArray[np.float64]
+Complexes: TypeAlias = NDArray[np.complex128]
 Ints: TypeAlias = NDArray[np.int64]
 Bits: TypeAlias = NDArray[np.uint8]
 Words: TypeAlias = NDArray[np.uint64]

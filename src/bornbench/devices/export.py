@@ -21,7 +21,7 @@ __all__ = ["export_circuit"]
 def export_circuit(
     source: object, params: ArrayLike | None = None, *, to: str, path: PathLike | None = None
 ) -> str:
-    """A trained circuit as "cirq" JSON, "qasm", "quil", "ionq" JSON or "ionq-native" JSON.
+    """A trained circuit as "cirq" JSON, "qasm", "qasm3", "quil", "ionq" or "ionq-native" JSON.
 
     `source` is a `Run`, a `Fitted`, or a `Circuit` with its `params`. With `path`, the text is
     also written there.
@@ -78,10 +78,21 @@ def _cirq(circuit: Circuit, params: Floats) -> str:
 
 def _qasm(circuit: Circuit, params: Floats) -> str:
     n, read = circuit.n_qubits, circuit.measured
-    lines = ["OPENQASM 2.0;", 'include "qelib1.inc";', f"qreg q[{n}];", f"creg m[{len(read)}];"]
-    for name, qubits, angle, _ in without_xx(elementary(circuit, circuit.angles(params))):
-        lines.append(f"{_call(name, angle)} {','.join(f'q[{k}]' for k in qubits)};")
-    return "\n".join([*lines, *(f"measure q[{q}] -> m[{k}];" for k, q in enumerate(read))])
+    head = ["OPENQASM 2.0;", 'include "qelib1.inc";', f"qreg q[{n}];", f"creg m[{len(read)}];"]
+    reads = (f"measure q[{q}] -> m[{k}];" for k, q in enumerate(read))
+    return "\n".join([*head, *_qasm_gates(circuit, params), *reads])
+
+
+def _qasm3(circuit: Circuit, params: Floats) -> str:
+    n, read = circuit.n_qubits, circuit.measured
+    head = ["OPENQASM 3.0;", 'include "stdgates.inc";', f"qubit[{n}] q;", f"bit[{len(read)}] m;"]
+    reads = (f"m[{k}] = measure q[{q}];" for k, q in enumerate(read))
+    return "\n".join([*head, *_qasm_gates(circuit, params), *reads])
+
+
+def _qasm_gates(circuit: Circuit, params: Floats) -> list[str]:
+    ops = without_xx(elementary(circuit, circuit.angles(params)))
+    return [f"{_call(op.name, op.angle)} {','.join(f'q[{k}]' for k in op.qubits)};" for op in ops]
 
 
 def _quil(circuit: Circuit, params: Floats) -> str:
@@ -132,6 +143,7 @@ def _native_gate(pulse: Pulse) -> dict[str, Any]:
 _WRITERS: dict[str, Callable[[Circuit, Floats], str]] = {
     "cirq": _cirq,
     "qasm": _qasm,
+    "qasm3": _qasm3,
     "quil": _quil,
     "ionq": _ionq,
     "ionq-native": _ionq_native,

@@ -8,9 +8,10 @@ import cirq
 import sympy
 
 from bornbench.core.ansatzes import MAX_ROTATIONS
-from bornbench.core.circuits import Circuit, Fixed, Gate, Rotation
+from bornbench.core.circuits import Circuit, Fixed, Gate
 from bornbench.core.errors import InputError, TooLargeError, UnsupportedError
 from bornbench.devices.cirq_export import POWERS
+from bornbench.interop.gate_families import Angle, from_unitary, limited, rotations
 
 __all__ = ["from_cirq"]
 
@@ -18,9 +19,10 @@ __all__ = ["from_cirq"]
 def from_cirq(circuit: cirq.AbstractCircuit) -> Circuit:
     """A trainable circuit from one in Cirq, with parameters in the order of the symbols' names.
 
-    It takes any fixed gate on one or two qubits, and any rotation about a Pauli product whose angle
-    is linear in its symbols. The bits are the qubits in sorted order: those that are measured at
-    the end, or all if none is.
+    The bits are the qubits in sorted order: those that are measured at the end, or all if none is.
+
+    Args:
+        circuit: Any unitary gates whose angles are linear in their symbols.
 
     >>> a, b = cirq.LineQubit.range(2)
     >>> t = sympy.Symbol("t")
@@ -42,7 +44,9 @@ def from_cirq(circuit: cirq.AbstractCircuit) -> Circuit:
     operations, measured = _without_measurements(_unrolled(circuit))
     names = sorted({name for operation in operations for name in cirq.parameter_names(operation)})
     params = {name: param for param, name in enumerate(names)}
-    gates = [gate for operation in operations for gate in _gates(operation, bits, params)]
+    gates = limited(
+        gate for numbered in enumerate(operations) for gate in _placed(*numbered, bits, params)
+    )
     labels = [qubit.x for qubit in qubits if isinstance(qubit, cirq.LineQubit)]
     places = labels if len(labels) == len(qubits) else range(len(qubits))
     return Circuit(len(qubits), gates, places, sorted(bits[k] for k in measured or qubits))
@@ -66,6 +70,8 @@ def _unrolled(circuit: cirq.AbstractCircuit) -> Iterator[cirq.Operation]:
     for operation in circuit.all_operations():
         if isinstance(operation.untagged, cirq.CircuitOperation):
             yield from _unrolled(operation.untagged.mapped_circuit())
+        elif isinstance(operation.gate, cirq.PhasedFSimGate) and cirq.is_parameterized(operation):
+            yield from cirq.decompose_once(operation)  # Cirq does not list this gate's symbols.
         else:
             yield operation.untagged
 
@@ -90,6 +96,17 @@ def _without_measurements(
     return kept, measured
 
 
+def _placed(
+    place: int, operation: cirq.Operation, bits: Mapping[cirq.Qid, int], params: Mapping[str, int]
+) -> list[Gate]:
+    try:
+        return _gates(operation, bits, params)
+    except UnsupportedError as error:
+        raise UnsupportedError(
+            f"Operation {place}, {operation}, cannot be imported: {error}"
+        ) from None
+
+
 def _gates(
     operation: cirq.Operation, bits: Mapping[cirq.Qid, int], params: Mapping[str, int]
 ) -> list[Gate]:
@@ -99,25 +116,36 @@ def _gates(
     paulis, half_turns = _axis(gate)
     if "I" in paulis:
         raise UnsupportedError(
-            f"{operation} lists qubits outside its Pauli string, which Cirq simulates as Z but "
+            "it lists qubits outside its Pauli string, which Cirq simulates as Z but "
             "documents as idle. Leave them out."
         )
     targets = [bits[qubit] for qubit in qubits]
-    if not cirq.parameter_names(operation):
-        # Cirq counts constants such as sympy.pi as parameters, and skips an empty resolver.
-        fixed = cirq.resolve_parameters(operation, {"": 0})
-        if len(qubits) <= 2 and cirq.has_unitary(fixed):
-            return [Fixed(cirq.unitary(fixed), targets)]
-        if paulis:
-            return [g for part in cirq.decompose_once(fixed) for g in _gates(part, bits, params)]
-    elif paulis:
-        terms = _linear_terms(half_turns * sympy.pi, operation)
-        return [Rotation(paulis, targets, params[name], *line) for name, line in terms.items()]
-    raise UnsupportedError(
-        f"{operation} is neither a fixed gate on one or two qubits nor a rotation about a Pauli "
-        "product. If it is unitary, try cirq.decompose, and write each CZ(a, b) ** t as "
-        "Z(a) ** (t / 2), Z(b) ** (t / 2) and ZZ(a, b) ** (-t / 2)."
-    )
+    names = sorted(cirq.parameter_names(operation))
+    if names and paulis:
+        return rotations(paulis, targets, _linear(half_turns * sympy.pi, params))
+
+    def unitary(values: Iterable[float]) -> Any:
+        return cirq.unitary(_resolved(operation, dict(zip(names, values, strict=True))))
+
+    if not names:
+        operation = _resolved(operation, {})
+        if len(qubits) <= 2 and cirq.has_unitary(operation):
+            return [Fixed(cirq.unitary(operation), targets)]
+    else:
+        with contextlib.suppress(TypeError, ValueError):  # It has no matrix at some values.
+            angles = [Angle({params[name]: 1.0}) for name in names]
+            if (found := from_unitary(unitary, angles, targets)) is not None:
+                return found
+    if (parts := cirq.decompose_once(operation, None)) is None:
+        raise UnsupportedError(
+            f"{operation} is not unitary, or its angles are not linear in its symbols."
+        )
+    return [gate for part in parts for gate in _gates(part, bits, params)]
+
+
+def _resolved(operation: cirq.Operation, values: dict[str, float]) -> cirq.Operation:
+    # Cirq counts constants such as sympy.pi as parameters, and skips an empty resolver.
+    return cirq.resolve_parameters(operation, {"": 0, **values})
 
 
 def _axis(gate: cirq.Gate | None) -> tuple[str, Any]:
@@ -132,16 +160,13 @@ def _axis(gate: cirq.Gate | None) -> tuple[str, Any]:
     return "", None
 
 
-def _linear_terms(angle: Any, operation: cirq.Operation) -> dict[str, tuple[float, float]]:
-    """A scale and an offset for each symbol, which add up to the angle."""
+def _linear(angle: Any, params: Mapping[str, int]) -> Angle:
     # Cirq knows a symbol by its name alone, whatever is assumed about it.
     angle = angle.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in angle.free_symbols})
-    symbols = [sympy.Symbol(name) for name in sorted(cirq.parameter_names(operation))]
+    symbols = sorted(angle.free_symbols, key=str)
     # A constant derivative alone would let a step function pass.
-    if angle.is_polynomial(*symbols):
+    if symbols and angle.is_polynomial(*symbols):
         with contextlib.suppress(TypeError):
-            offset = float(angle.xreplace(dict.fromkeys(symbols, 0))) / len(symbols)
-            return {symbol.name: (float(angle.diff(symbol)), offset) for symbol in symbols}
-    raise UnsupportedError(
-        f"The angle of {operation} must be real and linear in its symbols, as in 2 * a + 0.5."
-    )
+            scales = {params[symbol.name]: float(angle.diff(symbol)) for symbol in symbols}
+            return Angle(scales, float(angle.xreplace(dict.fromkeys(symbols, 0))))
+    raise UnsupportedError("its angle must be real and linear in its symbols, as in 2 * a + 0.5.")

@@ -10,12 +10,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bornbench.kernels.jit import kernel
+from bornbench.kernels.jit import borrowing, kernel
 from bornbench.kernels.splitmix import splitmix
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bits = NDArray[np.uint8]
+
+_BLOCK = 128
 
 
 @kernel
@@ -78,26 +80,57 @@ def norm_gradient(flat: Floats, bonds: Ints, shift: int, grams: Floats, scales: 
 def draw_rows(
     flat: Floats, bonds: Ints, columns: Ints, shift: int, grams: Floats, key: int, bits: Bits
 ) -> None:
-    vector, both, weights = np.empty(bonds.max()), np.empty((2, bonds.max())), np.empty(2)
-    for row in range(len(bits)):
-        vector[0], at, c = 1.0, 0, grams.shape[1] - 1
+    """A block of rows at a time, along the last axis, so that the loops vectorise."""
+    widest, block = bonds.max(), min(len(bits), _BLOCK)
+    vector, both = np.empty((widest, block)), np.empty((2, widest, block))
+    weights, scales, ones = np.empty((2, block)), np.empty((2, block)), np.empty(block, np.int64)
+    for first in range(0, len(bits), _BLOCK):
+        vector[0], ones[:], at = 1.0, grams.shape[1] - 1, 0
         for k in range(len(columns)):
             left, right = bonds[k], bonds[k + 1]
+            weights[:] = 0
             for x in range(2):
-                weights[x] = 0
-                for r in range(right):
-                    both[x, r] = 0
+                both[x, :right] = 0
                 for j in range(left):
                     for r in range(right):
-                        both[x, r] += vector[j] * flat[at + (x * left + j) * right + r]
-                for r in range(right if c >= x * shift else 0):
-                    bent = 0.0
-                    for s in range(right):
-                        bent += grams[k + 1, c - x * shift, r, s] * both[x, s]
-                    weights[x] += both[x, r] * bent
-            uniform = (splitmix(key, row * len(columns) + k) >> np.uint64(11)) * 2.0**-53
-            x = int(uniform * (weights[0] + weights[1]) >= weights[0] and weights[1] > 0)
-            scale = 1 / math.sqrt(weights[x])
+                        entry = flat[at + (x * left + j) * right + r]
+                        if entry:
+                            for row in range(block):
+                                both[x, r, row] += vector[j, row] * entry
+                _weigh(both[x], right, grams[k + 1], ones, x * shift, weights[x])
+            for row in range(block):
+                word = splitmix(key, (first + row) * len(columns) + k)
+                zero, one = weights[0, row], weights[1, row]
+                chosen = ((word >> np.uint64(11)) * 2.0**-53 * (zero + one) >= zero) & (one > 0)
+                scale = 1 / math.sqrt(one if chosen else zero)
+                scales[0, row], scales[1, row] = (0.0, scale) if chosen else (scale, 0.0)
+                ones[row] -= chosen * shift
             for r in range(right):
-                vector[r] = both[x, r] * scale
-            bits[row, columns[k]], at, c = x, at + 2 * left * right, c - x * shift
+                for row in range(block):
+                    vector[r, row] = (
+                        both[0, r, row] * scales[0, row] + both[1, r, row] * scales[1, row]
+                    )
+            for row in range(min(block, len(bits) - first)):
+                bits[first + row, columns[k]] = scales[1, row] > 0
+            at += 2 * left * right
+
+
+@borrowing
+def _weigh(vectors: Floats, size: int, grams: Floats, ones: Ints, used: int, out: Floats) -> None:
+    """Add each row's v' G v, with the Gram matrix for the ones that it has left."""
+    for r in range(size):
+        for s in range(r + 1):
+            twice = 1.0 if r == s else 2.0
+            if len(grams) > 1 or used:
+                for row in range(len(out)):
+                    if ones[row] >= used:
+                        out[row] += (
+                            twice
+                            * grams[ones[row] - used, r, s]
+                            * vectors[r, row]
+                            * vectors[s, row]
+                        )
+            elif grams[0, r, s]:
+                entry = twice * grams[0, r, s]
+                for row in range(len(out)):
+                    out[row] += entry * vectors[r, row] * vectors[s, row]

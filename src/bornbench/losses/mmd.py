@@ -20,7 +20,7 @@ from bornbench.losses.pairwise import PairFunction, Pairwise, require_function
 __all__ = ["Mmd"]
 
 
-def _bandwidths(given: ArrayLike) -> tuple[float, ...]:
+def bandwidths(given: ArrayLike) -> tuple[float, ...]:
     sigmas = tuple(floats(given).ravel().tolist())
     if not sigmas:
         raise InputError("sigmas must hold at least one bandwidth.")
@@ -41,7 +41,7 @@ class Mmd:
     0.60929
     """
 
-    sigmas: tuple[float, ...] = attrs.field(default=(0.25, 10, 1000), converter=_bandwidths)
+    sigmas: tuple[float, ...] = attrs.field(default=(0.25, 10, 1000), converter=bandwidths)
     kernel: PairFunction | None = attrs.field(
         default=None, validator=check(require_function), metadata=added_field(lambda _: None)
     )

@@ -8,6 +8,8 @@ from bornbench.core.bits import MAX_TABLE_BITS
 from bornbench.core.circuits import Circuit, require_circuit
 from bornbench.core.errors import TooLargeError, UnsupportedError, require_count
 from bornbench.models.matrix_product.contraction import Contraction
+from bornbench.models.matrix_product.general import General
+from bornbench.models.matrix_product.sparse import is_ry_and_cz
 from bornbench.models.matrix_product.staircase import Staircase
 from bornbench.models.state_vector.engine import StateVector
 
@@ -20,7 +22,7 @@ ALWAYS_A_TABLE = 14
 def born_machine(circuit: Circuit, shots: int = 250) -> StateVector | Contraction | Staircase:
     """`StateVector` or `Contraction`, whichever trains this circuit faster.
 
-    A wide circuit that cannot be contracted gets `Staircase`, if it is one.
+    A wide circuit that works on few neighbouring qubits at a time may get `Staircase`.
 
     >>> import bornbench as bb
     >>> [type(born_machine(bb.lattice_ansatz(bb.aspen(n)))).__name__ for n in (8, 28)]
@@ -31,9 +33,12 @@ def born_machine(circuit: Circuit, shots: int = 250) -> StateVector | Contractio
     n = circuit.n_qubits
     if n <= ALWAYS_A_TABLE:
         return StateVector(circuit)
+    if not is_ry_and_cz(circuit):
+        with contextlib.suppress(TooLargeError, UnsupportedError):
+            return Staircase(circuit, shots)
     try:
         contraction = Contraction(circuit, shots)
-    except (TooLargeError, UnsupportedError):
+    except TooLargeError:
         with contextlib.suppress(TooLargeError, UnsupportedError):
             return Staircase(circuit, shots)
         if n > MAX_TABLE_BITS:
@@ -51,6 +56,9 @@ def _table_step(circuit: Circuit) -> float:
 
 def _sampled_step(model: Contraction) -> float:
     """Likewise: the loss and the network for each shot, and then the Gram matrices."""
-    sites = model.network.sites
+    if isinstance(network := model.network, General):
+        sizes = network.bonds.astype(float)
+        return float(model.shots * (1800 + 8 * sizes @ sizes) + 4 * sizes**2 @ sizes)
+    sites = network.sites
     moves = np.diff(sites.move_start)
     return float(model.shots * (1800 + 0.45 * moves.sum()) + 1.4 * (moves @ sites.runs[1:]))

@@ -11,7 +11,7 @@ from bornbench.core.errors import BudgetError, InputError, UnsupportedError, req
 from bornbench.core.fitted import Fitted, checked_params
 from bornbench.core.keys import branch, root_key
 from bornbench.core.progress import progress_bar
-from bornbench.core.protocols import Carry, HasJobs, Optimizer, Restorable
+from bornbench.core.protocols import Carry, HasJobs, HasStart, Optimizer, Restorable
 from bornbench.core.values import Floats, floats
 from bornbench.training.bursts import Burst, burst_of
 from bornbench.training.fisher import require_fisher
@@ -194,7 +194,8 @@ def _starting_run(
     root, model = root_key(seed), objective.model
     if isinstance(start, Fitted):
         raise InputError("start must be parameters or a Run; pass start=fitted.params.")
-    given = model.init(branch(root, "start")) if start is None else start
+    first = objective.start if supports(objective, HasStart) else model.init
+    given = first(branch(root, "start")) if start is None else start
     params = checked_params(given, model.n_params)
     state = _stored(optimizer, optimizer.init(params, branch(root, "optimizer start")))
     return Run(

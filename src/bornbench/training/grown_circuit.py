@@ -20,12 +20,14 @@ from bornbench.core.values import Floats, Ints
 from bornbench.kernels.amplitude_lanes import WIDTH
 from bornbench.kernels.rotation_lists import NO_OFFERS, NO_POOL, run_turns, tangents, undo_turns
 from bornbench.losses.function import as_loss
+from bornbench.models.matrix_product.contraction import Contraction
 from bornbench.models.state_vector.engine import StateVector
 from bornbench.models.state_vector.pauli_frame import pauli_rotations
 from bornbench.optimizers.adam import Adam
 from bornbench.optimizers.decay import Decay
 from bornbench.optimizers.lbfgs import Lbfgs
-from bornbench.training.growth import Grown, as_run, grow, require_growable, smoothed
+from bornbench.training.grown_wide import MAX_WIDE_BITS, grow_wide
+from bornbench.training.growth import MAX_BITS, Grown, as_run, grow, require_growable, smoothed
 from bornbench.training.objectives import Divergence, Likelihood
 from bornbench.training.run import Run
 
@@ -49,20 +51,30 @@ def grow_circuit(
     smoothing: float = 12,
     seed: int = 0,
 ) -> Run:
-    """Grow a circuit of up to `parameters` rotations that fits the data, for up to 20 bits.
+    """Grow a circuit that fits the data, one rotation at a time.
 
-    It starts with an Ry on each qubit, and adds the real Pauli rotation that helps most, at any
-    place. With a chip's `graph` those act on one qubit or on an edge, and without one on up to
-    three qubits. `loss` is by default the likelihood, of the
-    rows and of `smoothing` more that are spread over all strings. `seed` serves a random loss.
+    It starts with an Ry on each qubit, and adds the real Pauli rotation on up to three qubits that
+    helps most, at any place. Above 20 bits it adds only Y rotations whose sign depends on finished
+    qubits, and the model is a `Contraction`.
+
+    Args:
+        data: The rows or the table to learn, of up to 256 bits.
+        parameters: The most rotations, at least one for each bit.
+        graph: A chip's graph. Each rotation then acts on one qubit or on an edge.
+        loss: What to minimise, for up to 20 bits. By default it is the negative log-likelihood.
+        smoothing: So many rows, spread evenly over all strings, are added for the likelihood.
+        seed: For a loss that is random.
 
     >>> grow_circuit(Table([1, 0, 0, 1]), 3).fitted.table().weights.round(3).tolist()
     [0.5, 0.0, 0.0, 0.5]
     """
-    require_growable(data, parameters)
+    require_growable(data, parameters, MAX_WIDE_BITS if loss is None else MAX_BITS)
     n = data.n_bits
     if graph is not None and not (isinstance(graph, Graph) and graph.n == n):
         raise InputError(f"The data need a Graph of {n} qubits; got {graph!r}.")
+    if n > MAX_BITS:
+        circuit, params, losses = grow_wide(data, parameters, graph, smoothing)
+        return as_run(Likelihood(Contraction(circuit), data), Lbfgs(), params, losses)
     pool, target = _pool(n, parameters, graph), Table(smoothed(data, smoothing))
     ranked = int(np.clip(_WORK / (parameters**2 << n), _FEWEST_RANKED, _MOST_RANKED))
     compare = None if loss is None else as_loss(loss)

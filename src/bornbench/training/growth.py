@@ -29,17 +29,17 @@ class Grown(NamedTuple):
     loss: float
 
 
-def require_growable(data: Distribution, parameters: int) -> None:
+def require_growable(data: Distribution, parameters: int, most_bits: int = MAX_BITS) -> None:
     require_distribution("data", data)
     require_count("parameters", parameters)
     if parameters < data.n_bits:
         raise InputError(f"It needs a parameter for each of the {data.n_bits} bits.")
-    if data.n_bits > MAX_BITS or parameters > MAX_PARAMETERS:
+    if data.n_bits > most_bits or parameters > MAX_PARAMETERS:
         raise TooLargeError(
-            f"Growing works on a table: the limit is {MAX_BITS} bits and {MAX_PARAMETERS:,} "
+            f"For growing, the limit is {most_bits} bits and {MAX_PARAMETERS:,} "
             f"parameters, not {data.n_bits} and {parameters:,}. Use fit_mps for wider data."
         )
-    if (size := 8 * int(parameters) << data.n_bits) > _MAX_BYTES:
+    if data.n_bits <= MAX_BITS and (size := 8 * int(parameters) << data.n_bits) > _MAX_BYTES:
         raise TooLargeError(
             f"Growing {parameters} parameters on {data.n_bits} bits needs {format_bytes(size)}; "
             f"the limit is {format_bytes(_MAX_BYTES)}. Use fewer parameters."
@@ -48,11 +48,14 @@ def require_growable(data: Distribution, parameters: int) -> None:
 
 def smoothed(data: Distribution, rows: float) -> Floats:
     """The data's table, as if so many more rows were spread evenly over all strings."""
+    share, weights = smoothed_share(data, rows), data.table().weights
+    return (1 - share) * weights + share / len(weights)
+
+
+def smoothed_share(data: Distribution, rows: float) -> float:
     if not (isinstance(rows, numbers.Real) and 0 <= float(rows) < np.inf):
         raise InputError(f"smoothing must be a number of rows, not {rows!r}.")
-    weights = data.table().weights
-    share = rows / (observations(data) + rows)
-    return (1 - share) * weights + share / len(weights)
+    return float(rows / (observations(data) + rows))
 
 
 def grow(

@@ -47,8 +47,8 @@ def test_refuses_with_the_size_needed_and_the_remedy():
         contracted(bb.aspen(28), layers=6)
     with pytest.raises(bb.TooLargeError, match=r"GiB; the limit is 1 GiB"):
         contracted(chain(300), layers=10)
-    with pytest.raises(bb.UnsupportedError, match=r"only Ry and CZ.*StateVector"):
-        bb.Contraction(bb.ion_trap_ansatz(3))
+    with pytest.raises(bb.TooLargeError, match=r"bond of 2\^39.*MomentMatching"):
+        bb.Contraction(bb.ion_trap_ansatz(40))
     with pytest.raises(bb.TooLargeError, match="log_prob"):
         contracted(chain(40)).table()
 
@@ -152,3 +152,54 @@ def test_threads_change_nothing():
 )
 def test_born_machine_picks_an_engine(circuit, engine):
     assert type(bb.born_machine(circuit)) is engine
+
+
+CNOT = np.eye(4)[[0, 1, 3, 2]]
+
+
+def real_amplitudes(n, layers=3):
+    gates = [bb.Rotation("Y", [k], k) for k in range(n)]
+    for layer in range(1, layers + 1):
+        gates += [bb.Fixed(CNOT, [k, k + 1]) for k in reversed(range(n - 1))]
+        gates += [bb.Rotation("Y", [k], layer * n + k) for k in range(n)]
+    return bb.Circuit(n, gates)
+
+
+def test_forty_qubits_of_other_gates_give_exact_samples():
+    flips = bb.born_machine(bb.Circuit(40, [bb.Rotation("X", [k], k) for k in range(40)]))
+    pattern = np.arange(40) % 3 == 0
+    assert (bb.Fitted(flips, np.pi * pattern).sample(50, seed=0).bits == pattern).all()
+    gates = [bb.Rotation("X", [0], 0), *(bb.Fixed(CNOT, [k, k + 1]) for k in range(39))]
+    ghz = bb.Fitted(bb.born_machine(bb.Circuit(40, gates)), [np.pi / 2])
+    assert set(ghz.sample(50, seed=0).bits.sum(axis=1)) == {0, 40}
+    assert bb.meyer_wallach(ghz) == pytest.approx(1)
+
+
+def test_a_complex_state_is_sampled_and_misread_as_the_state_vector_is():
+    """The false-alarm rate is 1e-6. Another angle is rejected."""
+    gates = bb.hardware_efficient_ansatz(chain(7), 2).gates
+    circuit = bb.Circuit(7, [*gates, bb.Rotation("YXY", [0, 6, 3], 0)], measured=[6, 0, 2, 3])
+    params, models = circuit.random_params(0), (bb.Contraction(circuit), bb.StateVector(circuit))
+    assert models[0].bond == 4
+    rows = models[0].sample(params, 50_000, 0)
+    check_samples(rows, models[1].table(params))
+    with pytest.raises(AssertionError):
+        check_samples(rows, models[1].table(params + 0.5 * (np.arange(len(params)) == 0)))
+    noisy = [bb.Likelihood(bb.Noisy(model, bb.ASPEN_READOUT), rows) for model in models]
+    np.testing.assert_allclose(*(np.hstack(bb.value_and_grad(o, params)) for o in noisy), atol=1e-9)
+
+
+def test_a_chain_of_100_with_cnots_agrees_with_quimb_and_trains():
+    tensor = pytest.importorskip("quimb.tensor")
+    model = bb.Contraction(circuit := real_amplitudes(100))
+    fitted, state = bb.Fitted(model, model.init(0)), tensor.CircuitMPS(100, cutoff=0)
+    for gate in circuit.gates:
+        named = ("RY", fitted.params[gate.param]) if isinstance(gate, bb.Rotation) else ("CX",)
+        state.apply_gate(*named, *gate.qubits)
+    rows, psi = fitted.sample(2000, seed=0), state.psi
+    amplitudes = [psi.amplitude(row.tolist()) for row in rows.bits[:3]]
+    np.testing.assert_allclose(fitted.log_prob(rows)[:3], 2 * np.log(np.abs(amplitudes)), rtol=1e-9)
+    objective = bb.Likelihood(model, rows)
+    run = bb.fit(objective, bb.Adam(0.01), 30, start=fitted.params + 0.1)
+    assert model.bond == 8
+    assert run.losses[-1] < run.losses[0] - 1

@@ -1,6 +1,7 @@
-"""Exact samples and likelihoods of wide, shallow lattice circuits."""
+"""Exact samples and likelihoods of wide, shallow circuits."""
 
 import functools
+from collections.abc import Sequence
 from typing import ClassVar
 
 import attrs
@@ -16,7 +17,9 @@ from bornbench.core.values import Floats, seal
 from bornbench.kernels.sparse_mps import BLOCK, draw_rows, fill_grams, score_rows
 from bornbench.kernels.threads import map_threads
 from bornbench.models.circuit_model import CircuitModel
-from bornbench.models.matrix_product.sparse import Network, plan_network
+from bornbench.models.matrix_product.general import General, plan_general
+from bornbench.models.matrix_product.sparse import Network, is_ry_and_cz, plan_network
+from bornbench.models.matrix_product.tensor_model import Built
 from bornbench.models.state_vector.engine import StateVector
 
 __all__ = ["Contraction"]
@@ -26,10 +29,13 @@ _PART = 16 * BLOCK  # The rows that one thread takes at a time.
 
 @attrs.frozen(eq=False, repr=False)
 class Contraction(CircuitModel):
-    """A Born machine of Ry and CZ gates at any width, contracted exactly.
+    """A Born machine of any gates at any width, contracted exactly as a matrix product state.
 
-    Each training step draws `shots` rows. Nothing is ever truncated: a circuit that needs a bond
-    above 512 is refused.
+    Nothing is ever truncated: a circuit that needs a bond above 512 is refused.
+
+    Args:
+        circuit: The circuit.
+        shots: The rows that each step of a `Divergence` draws.
 
     >>> import bornbench as bb
     >>> Contraction(bb.lattice_ansatz(bb.aspen(28), layers=2)).bond
@@ -48,13 +54,15 @@ class Contraction(CircuitModel):
     @functools.cached_property
     def bond(self) -> int:
         """The largest bond."""
-        return int(self.network.sites.bonds.max())
+        network = self.network
+        return network.bond if isinstance(network, General) else int(network.sites.bonds.max())
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
         rows = self._draw(params, self.shots, key)
 
         def pullback(witness: Witness) -> Floats:
-            return self._sparse_score(params, rows, centred_weights(rows, witness))[1]
+            shares, qubits = centred_weights(rows, witness), range(self.circuit.n_qubits)
+            return self._score(params, rows, qubits, shares, None)[1]
 
         forward = Forward(rows, pullback)
         return self._dropping.after(forward, key) if self._dropping else forward
@@ -66,6 +74,9 @@ class Contraction(CircuitModel):
     def _draw(self, params: Floats, n: int, key: Key) -> Samples:
         """Rows of all the qubits."""
         require_sample_size(n, width := int(self.circuit.n_qubits))
+        if isinstance(self.network, General):
+            drawn = self.network.build(params)[0].sample(n, key)
+            return Samples.trusted(np.ascontiguousarray(drawn[:, :width]))
         sites, weights = self.network.sites, self.network.weights(self.circuit.angles(params))
         grams = np.zeros(sites.gram_start[-1])
         fill_grams(sites, weights, self.bond, grams)
@@ -98,30 +109,54 @@ class Contraction(CircuitModel):
     def score(
         self, params: Floats, rows: Samples, shares: Floats | None, confusion: Floats | None
     ) -> tuple[Floats, Floats]:
-        if confusion is None and self._dropping is None:
-            return self._sparse_score(params, rows, np.empty(0) if shares is None else shares)
-        network, angles = self.network, self.circuit.angles(params)
-        state = network.state(angles)
-        log_probs, slopes = state.log_prob_of_reading(
-            rows.bits, self.circuit.measured, confusion, shares
-        )
-        gradient = network.angle_gradient(angles, network.weight_gradient(state.split(slopes)))
-        return log_probs, self.circuit.param_gradient(gradient)
+        return self._score(params, rows, self.circuit.measured, shares, confusion)
 
     def purities(self, params: Floats) -> Floats:
-        return self.network.state(self.circuit.angles(params)).purities()
+        state = self._build(params)[0]
+        return state.purities(imaginary=len(state.qubits) > self.circuit.n_qubits)
 
     @functools.cached_property
-    def network(self) -> Network:
-        return plan_network(self.circuit)
+    def network(self) -> Network | General:
+        return (plan_network if is_ry_and_cz(self.circuit) else plan_general)(self.circuit)
 
     @functools.cached_property
     def _state_vector(self) -> StateVector:
         return StateVector(self.circuit)
 
-    def _sparse_score(self, params: Floats, rows: Samples, shares: Floats) -> tuple[Floats, Floats]:
+    def _build(self, params: Floats) -> Built:
+        if isinstance(network := self.network, General):
+            return network.build(params)
+        state = network.state(angles := self.circuit.angles(params))
+
+        def pullback(slopes: Floats) -> Floats:
+            by_weight = network.weight_gradient(state.split(slopes))
+            return self.circuit.param_gradient(network.angle_gradient(angles, by_weight))
+
+        return state, pullback
+
+    def _score(
+        self,
+        params: Floats,
+        rows: Samples,
+        read: Sequence[int],
+        shares: Floats | None,
+        confusion: Floats | None,
+    ) -> tuple[Floats, Floats]:
+        """Bit k of the rows was read from qubit `read[k]`."""
+        plain = confusion is None and tuple(read) == tuple(range(self.circuit.n_qubits))
+        if plain and isinstance(self.network, Network):
+            return self._sparse_score(
+                self.network, params, rows, np.empty(0) if shares is None else shares
+            )
+        state, pullback = self._build(params)
+        log_probs, slopes = state.log_prob_of_reading(rows.bits, read, confusion, shares)
+        return log_probs, np.zeros(len(params)) if shares is None else pullback(slopes)
+
+    def _sparse_score(
+        self, network: Network, params: Floats, rows: Samples, shares: Floats
+    ) -> tuple[Floats, Floats]:
         angles = self.circuit.angles(params)
-        sites, weights = self.network.sites, self.network.weights(angles)
+        sites, weights = network.sites, network.weights(angles)
         log_probs = np.empty(len(rows))
 
         def score_part(start: int) -> Floats:
@@ -131,4 +166,4 @@ class Contraction(CircuitModel):
             return gradient
 
         gradient = np.sum(map_threads(score_part, range(0, len(rows), _PART)), axis=0)
-        return log_probs, self.circuit.param_gradient(self.network.angle_gradient(angles, gradient))
+        return log_probs, self.circuit.param_gradient(network.angle_gradient(angles, gradient))

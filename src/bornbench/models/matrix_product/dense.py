@@ -19,6 +19,7 @@ from bornbench.kernels.threads import map_threads
 
 _ENTRIES = 2**21  # The entries of left environments that are held at once.
 _FLOOR = 1e-300  # Keeps a string that cannot be read from dividing by zero.
+_FEW_HIDDEN = 2
 _PART = 4096  # The rows that one thread takes at a time.
 _ROUNDING = 1e-14
 
@@ -76,6 +77,9 @@ class DenseState(NamedTuple):
 
         Bit k is read from qubit `measured[k]`, with the chances `confusion[k, read, held]`.
         """
+        hidden = sorted(set(range(len(self.qubits))).difference(measured))
+        if confusion is None and len(hidden) <= _FEW_HIDDEN:
+            return self._summed_over(hidden, bits, measured, shares)
         confusion = np.tile(np.eye(2), (len(measured), 1, 1)) if confusion is None else confusion
         tensors, gradient = self.split(self.flat), np.zeros(len(self.flat))
         log_probs, sites = np.empty(len(bits)), self.qubits.argsort().take(measured)
@@ -92,18 +96,39 @@ class DenseState(NamedTuple):
                 _add_slopes(tensors, chances, lefts, shares[part], self.split(gradient))
         return log_probs, gradient
 
-    def purities(self) -> Floats:
+    def _summed_over(
+        self, hidden: list[int], bits: Bits, measured: Sequence[int], shares: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """A whole row for each setting of the qubits that give no bit."""
+        rows = np.empty((1 << len(hidden), len(bits), len(self.qubits)), np.uint8)
+        rows[:, :, measured] = bits
+        rows[:, :, hidden] = np.arange(len(rows))[:, None, None] >> np.arange(len(hidden)) & 1
+        state = self.flat, self.bonds, self.qubits, seal(rows).reshape(-1, len(self.qubits))
+        if not hidden:
+            return score_rows(*state, floats([] if shares is None else shares))
+        logs, gradient = score_rows(*state, floats([]))
+        total = np.logaddexp.reduce(logs := logs.reshape(len(rows), -1))
+        if shares is not None:
+            parts = shares * np.exp(logs - total.clip(-1e300))
+            gradient = score_rows(*state, seal(parts.ravel()))[1]
+        return total, gradient
+
+    def purities(self, imaginary: bool = False) -> Floats:
+        """With `imaginary`, the last site tells the real part of a complex state from the other."""
         tensors = self.split(self.flat) if self.ones is None else self.isometries()
+        if imaginary:
+            *tensors, inner, (real, other) = tensors
+            tensors.append(inner @ (real + 1j * other))
         rights = [np.ones((1, 1))]
         for tensor in tensors[:0:-1]:
-            right = (tensor @ rights[-1] @ tensor.swapaxes(1, 2)).sum(axis=0)
+            right = (tensor @ rights[-1] @ tensor.conj().swapaxes(1, 2)).sum(axis=0)
             rights.append(right / right.trace())
-        purities, left = np.empty(len(self.qubits)), np.ones((1, 1))
-        for qubit, tensor in zip(self.qubits, tensors, strict=True):
-            opened = left @ tensor
-            density = (opened @ rights.pop()).reshape(2, -1) @ tensor.reshape(2, -1).T
-            purities[qubit] = (density**2).sum() / density.trace() ** 2
-            left = (tensor.swapaxes(1, 2) @ opened).sum(axis=0)
+        purities, left = np.empty(len(tensors)), np.ones((1, 1))
+        for qubit, tensor in zip(self.qubits, tensors, strict=False):
+            opened, copy = left @ tensor, tensor.conj()
+            density = (opened @ rights.pop()).reshape(2, -1) @ copy.reshape(2, -1).T
+            purities[qubit] = (abs(density / density.trace()) ** 2).sum()
+            left = (copy.swapaxes(1, 2) @ opened).sum(axis=0)
             left /= left.trace()
         return purities
 

@@ -17,14 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bornbench.core.circuits import Circuit, Fixed
-from bornbench.core.errors import TooLargeError, UnsupportedError, format_bytes
 from bornbench.core.values import Floats, Ints
 from bornbench.kernels.sparse_mps import Sites
 from bornbench.models.matrix_product.dense import DenseState
+from bornbench.models.matrix_product.limits import MAX_BOND, require_bond, require_entries
 from bornbench.models.matrix_product.site_order import depth_first_order, narrow_order
-
-MAX_BOND = 512
-MAX_MOVES = 2**26  # Of all sites together, at 16 bytes each.
 
 
 class Wiring(NamedTuple):
@@ -101,21 +98,16 @@ class Network(NamedTuple):
         return np.concatenate([np.cos(halves), sines, -sines, [1.0]])
 
 
+def is_ry_and_cz(circuit: Circuit) -> bool:
+    return all(g.is_cz if isinstance(g, Fixed) else g.paulis == "Y" for g in circuit.gates)
+
+
 def plan_network(circuit: Circuit) -> Network:
     wiring = _wire(circuit)
     order, bond = _best_order(wiring)
-    if bond > MAX_BOND:
-        needed = f"{bond:,}" if bond < 2**20 else f"2^{bond.bit_length() - 1}"
-        raise TooLargeError(
-            f"Contracting this circuit exactly needs a bond of {needed}; the limit is {MAX_BOND}. "
-            "Use fewer layers or a sparser graph, or StateVector for up to 28 qubits."
-        )
+    require_bond(bond)
     visits = list(_sweep(wiring, order[::-1]))[::-1]
-    if (moves := sum(2 ** len(visit.images) for visit in visits)) > MAX_MOVES:
-        raise TooLargeError(
-            f"Contracting this circuit exactly needs {format_bytes(16 * moves)}; the limit is "
-            f"{format_bytes(16 * MAX_MOVES)}. Use fewer layers or fewer qubits."
-        )
+    require_entries(sum(2 ** len(visit.images) for visit in visits))
     sources, signs = zip(*map(_moves, visits), strict=True)
     bonds = np.array([1, *map(len, sources)])
     runs = np.array([*(2**visit.overlapping for visit in visits), 1])
@@ -138,20 +130,15 @@ def _wire(circuit: Circuit) -> Wiring:
     rotated = [True] * circuit.n_qubits
     rotations, pairs = [], []
     for gate in circuit.gates:
-        if isinstance(gate, Fixed) and gate.is_cz:
+        if isinstance(gate, Fixed):
             for qubit in gate.qubits:
                 counts[qubit] += rotated[qubit]
                 rotated[qubit] = False
             pairs.append([(qubit, counts[qubit] - 1) for qubit in gate.qubits])
-        elif not isinstance(gate, Fixed) and gate.paulis == "Y":
+        else:
             (qubit,) = gate.qubits
             rotated[qubit] = True
             rotations.append((qubit, counts[qubit]))
-        else:
-            raise UnsupportedError(
-                f"Contraction takes only Ry and CZ gates, not {gate!r}. "
-                "Use StateVector, for up to 28 qubits, or CountChain for a cardinality_ansatz."
-            )
     first: list[int] = np.cumsum([0, *counts]).tolist()
     partners, neighbours = [0] * first[-1], [0] * circuit.n_qubits
     for pair in pairs:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from bornbench.core.circuits import Circuit
-from bornbench.core.values import Floats, floats, seal
+from bornbench.core.values import Complexes, Floats, floats, seal
 from bornbench.kernels.amplitude_lanes import WIDTH
 from bornbench.kernels.fused_rotations import advance_fused, multiply_out
 from bornbench.kernels.plane_rotations import advance, expectation, retreat
@@ -66,7 +66,23 @@ class Plan(NamedTuple):
         """The gradient of the witness's mean. It uses up the state."""
         if self.strings < self.entries:
             witness = seal(np.resize(witness, self.entries))
-        adjoint, shares = np.empty(self.sweeps[-1].filled, self.dtype), []
+        return self._retreat(params, state, np.empty(self.sweeps[-1].filled, self.dtype), witness)
+
+    def amplitudes(self, state: Floats) -> Complexes:
+        parts = state.reshape(-1, self.length // self.entries, _width(self.dtype))
+        amplitudes = parts[:, 0].astype(np.complex128)
+        amplitudes.imag = parts[:, 1] if self.length > self.entries else 0
+        return amplitudes.ravel()[: self.strings]
+
+    def overlap_gradient(self, params: Floats, state: Floats, vector: Complexes) -> Floats:
+        """The gradient of Re <vector|state>. It uses up the state."""
+        halves = np.resize(vector / 2, self.entries).reshape(-1, 1, _width(self.dtype))
+        parts = [halves.real, halves.imag][: self.length // self.entries]
+        adjoint: Any = np.concatenate(parts, axis=1, dtype=self.dtype).ravel()
+        return self._retreat(params, state, adjoint, _NO_WITNESS)
+
+    def _retreat(self, params: Floats, state: Floats, adjoint: Floats, witness: Floats) -> Floats:
+        shares = []
         for sweep in reversed(self.sweeps):
             shares += _in_parts(retreat, sweep, sweep, params, state, adjoint, witness)
             witness = _NO_WITNESS

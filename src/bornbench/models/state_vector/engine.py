@@ -1,17 +1,20 @@
 """A Born machine simulated exactly, on its whole state."""
 
 import functools
+import math
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
+from bornbench.core.circuits import Circuit, Fixed
 from bornbench.core.distributions import Samples, Table
 from bornbench.core.errors import InputError, TooLargeError, check, format_bytes, require_choice
 from bornbench.core.fingerprint import added_field
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Forward, Witness
-from bornbench.core.values import Floats, seal
+from bornbench.core.values import Complexes, Floats, floats, seal
 from bornbench.kernels.measurement import draw_rows
 from bornbench.models.circuit_model import CircuitModel
 from bornbench.models.state_vector.adjoint import Plan, plan
@@ -44,7 +47,7 @@ class StateVector(CircuitModel):
         if (n := int(self.circuit.n_qubits)) > MAX_QUBITS:
             raise TooLargeError(
                 f"A state vector of {n} qubits needs {format_bytes(8 << n)}; "
-                f"the limit is {MAX_QUBITS} qubits. Use Contraction for a shallow lattice circuit."
+                f"the limit is {MAX_QUBITS} qubits. Use Contraction for a shallow circuit."
             )
 
     @property
@@ -79,6 +82,21 @@ class StateVector(CircuitModel):
         draw_rows(self.table(params).weights, key, rows)
         return Samples.trusted(rows)
 
+    def amplitudes(self, params: Floats) -> tuple[Complexes, Callable[[Complexes], Floats]]:
+        vector = _checked("parameters", params, self.n_params)
+        state, _ = self._plan.evolve(vector)
+
+        def pullback(cotangent: Complexes) -> Floats:
+            return self._plan.overlap_gradient(vector, state, cotangent / self._phase)
+
+        return self._plan.amplitudes(state) * self._phase, pullback
+
+    @functools.cached_property
+    def _phase(self) -> complex:
+        """The plan leaves out the global phase of each fixed gate."""
+        fixed = (gate.matrix for gate in self.circuit.gates if isinstance(gate, Fixed))
+        return math.prod((_lost_phase(matrix.tobytes(), len(matrix)) for matrix in fixed), start=1)
+
     def purities(self, params: Floats) -> Floats:
         state, _ = self._plan.evolve(_checked("parameters", params, self.n_params))
         places = reversed(range(self.circuit.n_qubits))
@@ -87,6 +105,13 @@ class StateVector(CircuitModel):
     @functools.cached_property
     def _plan(self) -> Plan:
         return plan(self.circuit, _PRECISIONS[self.precision])
+
+
+@functools.lru_cache(maxsize=1024)
+def _lost_phase(content: bytes, size: int) -> complex:
+    matrix = np.frombuffer(content, np.complex128).reshape(size, size)
+    alone = plan(Circuit(size // 2, [Fixed(matrix, range(size // 2))]))
+    return complex(np.vdot(alone.amplitudes(alone.evolve(floats([]))[0]), matrix[:, 0]))
 
 
 def _checked(name: str, values: Floats, *shape: int) -> Floats:

@@ -6,17 +6,10 @@ import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Matrix: TypeAlias = NDArray[np.complex128]
+from bornbench.core.paulis import Matrix, pauli_matrix, pauli_terms
 
 _ROUNDING = 1e-14
-_LETTERS = {
-    "I": np.eye(2),
-    "X": np.array([[0, 1], [1, 0]]),
-    "Y": np.array([[0, -1j], [1j, 0]]),
-    "Z": np.diag([1, -1]),
-}
 
 
 class Twist(NamedTuple):
@@ -51,7 +44,7 @@ def _factors(content: bytes, size: int) -> list[Factor]:
         return [clifford]
     if size == 2 and not matrix.imag.any() and np.linalg.det(matrix).real < 0:
         # Taking Z out of a reflection, such as H or X, keeps a real state real.
-        return [*factors(_pauli("Z")), *factors(matrix @ _pauli("Z"))]
+        return [*factors(pauli_matrix("Z")), *factors(matrix @ pauli_matrix("Z"))]
     twists = _commuting(matrix) or (_euler(matrix) if size == 2 else _cosine_sine(matrix))
     cliffords = (_clifford(_unitary(twist)) for twist in twists)
     return [twist if c is None else c for twist, c in zip(twists, cliffords, strict=True)]
@@ -63,7 +56,7 @@ def _clifford(matrix: Matrix) -> Clifford | None:
     width, images = len(matrix) // 2, []
     for letter, slot in itertools.product("XZ", range(width)):
         source = "I" * slot + letter + "I" * (width - slot - 1)
-        terms = _expansion(matrix @ _pauli(source) @ matrix.conj().T)
+        terms = pauli_terms(matrix @ pauli_matrix(source) @ matrix.conj().T)
         if len(terms) != 1:
             return None
         [(paulis, weight)] = terms.items()
@@ -77,7 +70,7 @@ def _commuting(matrix: Matrix) -> list[Twist] | None:
     values, vectors = np.linalg.eig(matrix)
     # Eigenvalues at -1 must all fall on one side of the logarithm's cut.
     phases = np.angle(values * np.exp(-1e-6j))
-    terms = _expansion(vectors * phases @ np.linalg.inv(vectors))
+    terms = pauli_terms(vectors * phases @ np.linalg.inv(vectors))
     twists = [Twist(paulis, -2 * weight) for paulis, weight in terms.items() if paulis.strip("I")]
     twists.sort(key=lambda twist: twist.paulis.strip("IZ"))  # XX + YY commutes only with ZI + IZ.
     rest = functools.reduce(np.matmul, map(_unitary, twists), matrix.conj().T)
@@ -113,18 +106,6 @@ def _phase(matrix: Matrix) -> float:
     return float(np.angle(np.linalg.det(matrix)))
 
 
-def _expansion(hermitian: Matrix) -> dict[str, float]:
-    """The weight of each Pauli product that occurs in the matrix."""
-    names = map("".join, itertools.product(_LETTERS, repeat=len(hermitian) // 2))
-    weights = {name: np.vdot(_pauli(name), hermitian).real / len(hermitian) for name in names}
-    return {name: float(weight) for name, weight in weights.items() if abs(weight) > _ROUNDING}
-
-
-@functools.cache
-def _pauli(paulis: str) -> Matrix:
-    return np.asarray(functools.reduce(np.kron, map(_LETTERS.__getitem__, paulis)), np.complex128)
-
-
 def _unitary(twist: Twist) -> Matrix:
-    pauli, half = _pauli(twist.paulis), twist.angle / 2
+    pauli, half = pauli_matrix(twist.paulis), twist.angle / 2
     return math.cos(half) * np.eye(len(pauli)) - 1j * math.sin(half) * pauli

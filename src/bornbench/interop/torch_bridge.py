@@ -1,0 +1,59 @@
+"""A model as a differentiable function in torch."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bornbench.core.errors import UnsupportedError
+from bornbench.core.extras import load_torch
+from bornbench.core.protocols import Model
+from bornbench.interop.host_function import host_function
+
+__all__ = ["torch_function"]
+
+
+def torch_function(model: Model, *, amplitudes: bool = False) -> Callable[[Any], Any]:
+    """The map from a tensor of parameters to the model's probabilities, with its gradient.
+
+    It has first derivatives in reverse mode, and works under `torch.func.vmap` and
+    `torch.compile`. Leading axes of its argument are a batch. It needs the extra `torch`.
+
+    Args:
+        model: An exact model, such as `StateVector(circuit)`.
+        amplitudes: Give the complex amplitudes of all qubits instead.
+    """
+    torch, host = load_torch(), host_function(model, amplitudes)
+
+    def operation(compute: Callable[..., Any], backward: Callable[..., Any]) -> Any:
+        def forward(*tensors: Any) -> Any:
+            arrays = (tensor.detach().cpu().double().numpy() for tensor in tensors)
+            return torch.from_numpy(compute(*arrays)).to(tensors[0])
+
+        def vmap(info: Any, axes: Any, *tensors: Any) -> Any:
+            batched = (
+                x.expand(info.batch_size, *x.shape) if axis is None else x.movedim(axis, 0)
+                for x, axis in zip(tensors, axes, strict=True)
+            )
+            return kind.apply(*batched), 0
+
+        def setup_context(context: Any, inputs: Any, output: Any) -> None:
+            context.save_for_backward(inputs[0])
+
+        members = {"forward": forward, "backward": backward, "vmap": vmap}
+        members["setup_context"] = setup_context
+        static = {name: staticmethod(member) for name, member in members.items()}
+        kind: Any = type("Bornbench", (torch.autograd.Function,), static)
+        return kind.apply
+
+    def second_order(*_: Any) -> None:
+        raise UnsupportedError("torch_function has only first derivatives.")
+
+    pullback = operation(host.pullback, second_order)
+    values = operation(host.values, lambda context, slope: pullback(*context.saved_tensors, slope))
+
+    def function(params: Any) -> Any:
+        params = torch.as_tensor(params)
+        host.require_shape(params.shape)
+        result = values(params if params.is_floating_point() else params.double())
+        return torch.view_as_complex(result) if amplitudes else result
+
+    return torch.compiler.disable(function)  # type: ignore[no-any-return]

@@ -1,0 +1,206 @@
+"""Circuits whose two-qubit rotations all commute: their moments, at any width."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, NamedTuple
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bornbench.core.bits import MAX_TABLE_BITS
+from bornbench.core.circuits import Circuit, Fixed, Rotation, require_circuit
+from bornbench.core.distributions import Samples, Table
+from bornbench.core.errors import InputError, TooLargeError, UnsupportedError, require_count
+from bornbench.core.fitted import checked_params
+from bornbench.core.graphs import whole_numbers
+from bornbench.core.keys import Key, branch, root_key
+from bornbench.core.paulis import EIGENVECTORS, pauli_matrix
+from bornbench.core.protocols import Carry, Forward
+from bornbench.core.values import Complexes, Floats, Ints
+from bornbench.kernels.commuting_moments import moments
+from bornbench.kernels.threads import map_threads
+from bornbench.models.circuit_model import CircuitModel
+from bornbench.models.qubit_paths import Paths, Step
+from bornbench.models.state_vector.engine import StateVector
+
+__all__ = ["Commuting", "z_expectations"]
+
+MAX_QUBITS = 2000
+_PARTS, _LEAST_WORK = 4, 50_000  # Each part has its own matrix of slopes.
+_FORM = (
+    "Moments have a closed form if each qubit has one-qubit gates, then rotations about one axis, "
+    "alone or in pairs, and then fixed gates that turn that axis away from Z altogether, as in "
+    "ion_trap_ansatz and iqp_ansatz."
+)
+
+
+class Subsets(NamedTuple):
+    """Set i is `members[starts[i] : starts[i + 1]]`."""
+
+    members: Ints
+    starts: Ints
+
+
+class _Form(NamedTuple):
+    paths: Paths  # To each qubit's two amplitudes on the eigenvectors of its axis.
+    phases: Complexes  # Of the measurement, which exchanges those two.
+    couplings: Ints  # A column (rotation, qubit, qubit) for each two-qubit rotation.
+    axes: list[str]
+
+
+@attrs.frozen(eq=False, repr=False)
+class Commuting(CircuitModel):
+    """The model that `MomentMatching` trains. Above 28 qubits only hardware can sample it.
+
+    Args:
+        circuit: One-qubit gates and then commuting two-qubit rotations, on up to 2,000 qubits.
+    """
+
+    exact: ClassVar[bool] = False
+
+    def __attrs_post_init__(self) -> None:
+        if self.circuit.n_qubits > MAX_QUBITS:
+            raise TooLargeError(f"Moments take at most {MAX_QUBITS:,} qubits.")
+        _ = self.form  # Refuse a circuit now, and not at its first use.
+
+    def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        return self._state_vector.run(params, carry, key, gradient)
+
+    def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        return self._state_vector.sample(params, n, key)
+
+    def table(self, params: Floats) -> Table:
+        return self._state_vector.table(params)
+
+    def moments(
+        self,
+        params: Floats,
+        subsets: Subsets,
+        exact_up_to: int,
+        key: Key,
+        weights: Floats | None = None,
+    ) -> tuple[Floats, Floats]:
+        """<Z_A> for each set of bits, and the gradient of their sum by `weights`, if given."""
+        n, (paths, phases, (rotation, a, b), _) = self.circuit.n_qubits, self.form
+        angles = self.circuit.angles(params)
+        pairs, places = self._pairs
+        theta, cos, sin = np.bincount(places, angles[rotation]), np.ones(n * n), np.zeros(n * n)
+        cos[pairs], sin[pairs] = np.cos(theta), np.sin(theta)
+        plus, minus = paths.states(angles).T
+        biases, flips = abs(plus) ** 2 - abs(minus) ** 2, 2 * minus.conj() * phases * plus
+        shared = cos.reshape(n, n), sin.reshape(n, n), biases, flips
+        members, out = (
+            np.take(self.circuit.measured, subsets.members),
+            np.empty(len(subsets.starts) - 1),
+        )
+        size = max(-(-len(out) // _PARTS), _LEAST_WORK // n)
+
+        def part(first: int) -> Floats:
+            own, starts = slice(first, first + size), subsets.starts[first : first + size + 1]
+            slopes = np.zeros((0 if weights is None else n + 3, n))
+            shares = np.empty(0) if weights is None else weights[own]
+            moments(members, starts, *shared, exact_up_to, key, shares, out[own], slopes)
+            return slopes
+
+        parts = map_threads(part, range(0, len(out), size))
+        if weights is None:
+            return out, np.zeros(len(params))
+        slopes = functools.reduce(np.add, parts)
+        bias, flip = slopes[n], (slopes[n + 1] - 1j * slopes[n + 2]) * phases
+        vector = [bias * plus.conj() + flip * minus.conj(), (flip * plus - bias * minus).conj()]
+        by_angle = paths.angle_gradient(angles, 2 * np.stack(vector, axis=1))
+        by_angle[rotation] = slopes[a, b] + slopes[b, a]
+        return out, self.circuit.param_gradient(by_angle)
+
+    @functools.cached_property
+    def form(self) -> _Form:
+        return _form(self.circuit)
+
+    @functools.cached_property
+    def _pairs(self) -> tuple[Ints, Ints]:
+        """The two entries of each coupled pair in a flat matrix, and the pair of each rotation."""
+        n, qubits = self.circuit.n_qubits, self.form.couplings[1:]
+        pairs, places = np.unique(qubits.min(axis=0) * n + qubits.max(axis=0), return_inverse=True)
+        return np.array([pairs, pairs % n * n + pairs // n]), places
+
+    @functools.cached_property
+    def _state_vector(self) -> StateVector:
+        if (n := self.circuit.n_qubits) > MAX_TABLE_BITS:
+            raise UnsupportedError(
+                f"No simulator here can sample {n} qubits of commuting gates, which is believed to "
+                "be hard; only their moments have a closed form. Use z_expectations or "
+                "MomentMatching.mmd to judge the circuit, and export_circuit to run it on hardware."
+            )
+        return StateVector(self.circuit)
+
+
+def z_expectations(
+    circuit: Circuit,
+    params: ArrayLike,
+    subsets: Iterable[Sequence[int]],
+    *,
+    exact_up_to: int = 16,
+    seed: int = 0,
+) -> Floats:
+    """For each set of bits, the mean of -1 to their sum, without a state vector.
+
+    Args:
+        circuit: An ion-trap or IQP circuit, or any other that `Commuting` takes.
+        params: Its parameters.
+        subsets: Lists of bits, such as `[[0], [0, 1]]`.
+        exact_up_to: A set of k bits takes 2^(k-1) terms. Larger sets than this are estimated from
+            as many random terms, with a standard error of at most 2^((1 - exact_up_to) / 2).
+        seed: For those estimates.
+
+    >>> from bornbench import ion_trap_ansatz
+    >>> z_expectations(ion_trap_ansatz(2), [0, 0, 0, 0, 1 / 3], [[0], [0, 1]]).round(9)
+    array([0.5, 1. ])
+    """
+    require_circuit("circuit", circuit)
+    require_count("exact_up_to", exact_up_to)
+    if exact_up_to > 30:
+        raise TooLargeError(f"exact_up_to is at most 30, not {exact_up_to}.")
+    model, groups = Commuting(circuit), [whole_numbers(group) for group in subsets]
+    for group in groups:
+        if len(set(group)) < len(group) or not all(0 <= bit < model.n_bits for bit in group):
+            raise InputError(
+                f"A subset lists distinct bits from 0 to {model.n_bits - 1}, and is no mask; "
+                f"got {group}."
+            )
+    members = np.fromiter(itertools.chain(*groups), np.int64)
+    sets, key = Subsets(members, np.cumsum([0, *map(len, groups)])), branch(root_key(seed), "signs")
+    return model.moments(checked_params(params, circuit.n_params), sets, int(exact_up_to), key)[0]
+
+
+def _form(circuit: Circuit) -> _Form:
+    n, couplings, count = circuit.n_qubits, [], itertools.count()
+    steps: list[list[Step]] = [[] for _ in range(n)]
+    axes, suffixes = [""] * n, list[Complexes | None]([None] * n)
+    for place, gate in enumerate(circuit.gates):
+        qubit, fits = gate.qubits[0], len(gate.qubits) <= 1 + isinstance(gate, Rotation)
+        if isinstance(gate, Fixed):
+            if fits and axes[qubit]:
+                before = suffixes[qubit]
+                suffixes[qubit] = gate.matrix if before is None else gate.matrix @ before
+            else:
+                steps[qubit].append(Step.fixed([gate.matrix]))
+        else:
+            for letter, k in zip(gate.paulis, gate.qubits, strict=True):
+                fits &= axes[k] in ("", letter) and suffixes[k] is None
+                axes[k] = letter if len(gate.qubits) > 1 else axes[k]
+            if len(gate.qubits) == 1:
+                steps[qubit].append(Step.turning(gate.paulis, next(count)))
+            else:
+                couplings.append((next(count), *gate.qubits))
+        if not fits:
+            raise UnsupportedError(f"Gate {place}, {gate}, does not fit. {_FORM}")
+    axes, phases = [axis or "X" for axis in axes], np.empty(n, np.complex128)
+    for qubit, (axis, suffix) in enumerate(zip(axes, suffixes, strict=True)):
+        steps[qubit].append(Step.fixed([EIGENVECTORS[axis].conj().T]))
+        ends = EIGENVECTORS[axis] if suffix is None else suffix @ EIGENVECTORS[axis]
+        (kept, _), (phases[qubit], _) = ends.conj().T @ pauli_matrix("Z") @ ends
+        if abs(kept) > 1e-12 and qubit in circuit.measured:
+            raise UnsupportedError(f"The measurement of qubit {qubit} does not fit. {_FORM}")
+    return _Form(Paths.of(steps), phases, np.array(couplings, np.int64).reshape(-1, 3).T, axes)

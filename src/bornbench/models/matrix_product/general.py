@@ -1,0 +1,145 @@
+"""A circuit of any gates as an exact matrix product state.
+
+The bond at a cut is the settings of the links that cross it. A complex state is a real one of
+twice the bond, with a last site that tells real parts from imaginary ones, and gives no bit.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bornbench.core.circuits import Circuit
+from bornbench.core.values import Complexes, Floats, Ints, ints, seal
+from bornbench.models.matrix_product.dense import DenseState
+from bornbench.models.matrix_product.limits import MAX_BOND, require_bond, require_entries
+from bornbench.models.matrix_product.links import linked_steps
+from bornbench.models.matrix_product.site_order import depth_first_order, narrow_order
+from bornbench.models.matrix_product.tensor_model import Built
+from bornbench.models.qubit_paths import Paths, links_of
+from bornbench.models.state_vector.engine import StateVector
+
+# Numbers, and the map from a vector c to the gradient of the real part of sum(c * numbers).
+_Source = Callable[[Floats], tuple[Complexes, Callable[[Complexes], Floats]]]
+
+
+class General(NamedTuple):
+    """Each entry of the real tensors is a signed part of one of the source's numbers, or 0 or 1."""
+
+    source: _Source
+    bond: int
+    bonds: Ints
+    qubits: Ints
+    entries: Ints  # Places in: 0, 1, and then each number's real and imaginary part.
+    signs: Floats
+
+    def build(self, params: Floats) -> Built:
+        numbers, pullback = self.source(params)
+        parts = np.append([0.0, 1.0], numbers.ravel().view(np.float64))
+        state = DenseState(seal(parts[self.entries] * self.signs), self.bonds, self.qubits)
+
+        def chain(gradient: Floats) -> Floats:
+            sums = np.bincount(self.entries, gradient * self.signs, len(parts))[2:]
+            return pullback(sums.view(np.complex128).conj().reshape(numbers.shape))
+
+        return state, chain
+
+
+def plan_general(circuit: Circuit) -> General:
+    steps, n = linked_steps(circuit), int(circuit.n_qubits)
+    links = [links_of(own) for own in steps]
+    order, width = _best_order(circuit, links)
+    if width > n // 2 and 1 << n // 2 <= MAX_BOND:
+        return _whole(circuit)
+    require_bond(1 << width)
+    require_entries(2 * n << 2 * width)
+    paths, cuts = Paths.of([steps[qubit] for qubit in order]), _cuts(links, order)
+
+    def source(params: Floats) -> tuple[Complexes, Callable[[Complexes], Floats]]:
+        angles = circuit.angles(params)
+        return paths.states(angles), lambda c: circuit.param_gradient(
+            paths.angle_gradient(angles, c)
+        )
+
+    sites = zip(order, paths.rows, itertools.pairwise(cuts), strict=False)
+    places = [_places(links[qubit], row, *sides) for qubit, row, sides in sites]
+    return _as_real(source, places, order, bool(paths.terms.imag.any()))
+
+
+def _whole(circuit: Circuit) -> General:
+    """The middle site holds the whole state, and the others only pass their bits on to it."""
+    engine, n = StateVector(circuit), int(circuit.n_qubits)
+
+    def source(params: Floats) -> tuple[Complexes, Callable[[Complexes], Floats]]:
+        amplitudes, pullback = engine.amplitudes(params)
+        return amplitudes, lambda c: pullback(c.conj())
+
+    middle = n // 2
+    places = [
+        np.eye(2 << k, dtype=int).reshape(1 << k, 2, -1).swapaxes(0, 1) for k in range(middle)
+    ]
+    places.append(2 + 2 * np.arange(1 << n).reshape(1 << middle, 2, -1).swapaxes(0, 1))
+    for k in reversed(range(n - middle - 1)):
+        places.append(np.eye(2 << k, dtype=int).reshape(-1, 2, 1 << k).swapaxes(0, 1))
+    return _as_real(source, places, range(n), True)
+
+
+def _as_real(source: _Source, places: list[Ints], order: Sequence[int], imaginary: bool) -> General:
+    bond, signs = max(p.shape[2] for p in places), [np.ones(p.shape) for p in places]
+    if imaginary:
+        parts = [(p, np.where(p > 1, p + 1, 0)) for p in places]
+        places = [np.block([[re, im], [im, re]]) for re, im in parts]
+        signs = [np.block([[one, one], [-one, one]]) for one in signs]
+        places = [places[0][:, :1], *places[1:], np.eye(2, dtype=int).reshape(2, 2, 1)]
+        signs = [signs[0][:, :1], *signs[1:], np.ones(4)]
+    bonds, qubits = (
+        ints([1, *(p.shape[2] for p in places)]),
+        ints([*order, len(order)][: len(places)]),
+    )
+    flat: Any = (np.concatenate(each, axis=None) for each in (places, signs))
+    return General(source, bond, bonds, qubits, *flat)
+
+
+def _places(own: list[int], row: int, left: list[int], right: list[int]) -> Ints:
+    """A site's tensor, by bit, left bond and right bond, as places of real parts."""
+    settings = np.arange(1 << len(left))[:, None], np.arange(1 << len(right))
+    before, after = (
+        {link: setting >> j & 1 for j, link in enumerate(side)}
+        for side, setting in zip((left, right), settings, strict=True)
+    )
+    chosen = sum((before | after)[link] << j for j, link in enumerate(own))
+    agree = np.ones((1 << len(left), 1 << len(right)), bool)
+    for link in before.keys() & after:
+        agree &= before[link] == after[link]
+    return np.array([np.where(agree, 2 + 4 * (row + chosen) + 2 * bit, 0) for bit in (0, 1)])
+
+
+def _cuts(links: list[list[int]], order: Sequence[int]) -> list[list[int]]:
+    """The links that cross each cut, from the one before the first site."""
+    last = {link: qubit for qubit in order for link in links[qubit]}
+    cuts: list[list[int]] = [[]]
+    for qubit in order:
+        cuts.append([link for link in sorted({*cuts[-1], *links[qubit]}) if last[link] != qubit])
+    return cuts
+
+
+def _best_order(circuit: Circuit, links: list[list[int]]) -> tuple[list[int], int]:
+    """The cheapest order found, and the most links at one of its cuts."""
+    n, neighbours = len(links), [0] * len(links)
+    for gate in circuit.gates:
+        for a, b in itertools.permutations(gate.qubits, 2):
+            neighbours[a] |= 1 << b
+
+    def rated(order: list[int]) -> tuple[int, int, list[int]]:
+        sizes = list(map(len, _cuts(links, order)))
+        return max(sizes), sum(4**size for size in sizes), order
+
+    first_used = dict.fromkeys([*(q for gate in circuit.gates for q in gate.qubits), *range(n)])
+    found = [rated(list(range(n))), rated(list(first_used))]
+    # A site's own links lie on one side of it or the other, whatever the order.
+    if min(found)[0] > 1 and 1 << max(map(len, links)) <= MAX_BOND**2:
+        found.append(rated(depth_first_order(neighbours)))
+        found.append(rated(narrow_order(neighbours, beam=min(64, 1 + 2000 // n))))
+    width, _, order = min(found)
+    return order, width

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+import bornbench as bb
+
+qml = pytest.importorskip("pennylane")
+
+KINDS = [
+    *(qml.RX, qml.RY, qml.RZ, qml.PhaseShift, qml.Rot, qml.U2, qml.U3, qml.Hadamard, qml.T, qml.SX),
+    *(qml.CRX, qml.CRY, qml.CRZ, qml.CRot, qml.ControlledPhaseShift, qml.CNOT, qml.SISWAP, qml.ECR),
+    *(qml.IsingXX, qml.IsingXY, qml.IsingZZ, qml.PSWAP, qml.SingleExcitation, qml.FermionicSWAP),
+    *(qml.Toffoli, qml.CSWAP, qml.DoubleExcitation, qml.OrbitalRotation),
+]
+
+
+def assert_agrees(function, shape, wires=4, measured=None):
+    node = qml.QNode(
+        lambda x: (function(x), qml.probs(measured))[1], qml.device("default.qubit", wires=wires)
+    )
+    random = np.random.default_rng(0)
+    params = qml.numpy.array(random.uniform(-3, 3, shape))
+    model = bb.StateVector(bb.from_pennylane(node, params))
+    witness = random.normal(size=2**model.n_bits)
+    table, pullback, _ = model.run(np.ravel(params).numpy(), None, 0, True)
+    np.testing.assert_allclose(table.weights, node(params), atol=1e-10)
+    expected = qml.grad(lambda x: node(x) @ witness)(params)
+    np.testing.assert_allclose(pullback(lambda _: witness), np.ravel(expected), atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:Casting complex")
+@pytest.mark.parametrize("seed", range(4))
+def test_random_circuits(seed):
+    def circuit(x):
+        random, angles = np.random.default_rng(seed), iter(x)
+        for k in random.permutation(len(KINDS)):
+            values = [0.5 * next(angles) + 0.1 for _ in range(KINDS[k].num_params)]
+            KINDS[k](*values, wires=random.permutation(4)[: KINDS[k].num_wires].tolist())
+
+    assert_agrees(circuit, sum(kind.num_params for kind in KINDS))
+
+
+def test_templates():
+    assert_agrees(lambda x: qml.StronglyEntanglingLayers(x, range(4)), (3, 4, 3))
+    assert_agrees(lambda x: qml.BasicEntanglerLayers(x, range(4)), (2, 4), measured=[3, 1])
+    assert_agrees(lambda x: qml.RandomLayers(x, ["b", "a", 7]), (2, 5), wires=["a", 7, "b"])
+
+
+def test_modifiers_mixed_angles_and_prepared_states():
+    def circuit(x):
+        qml.StatePrep(np.array([0.6, 0, 0, 0.8]), [2, 0])
+        qml.AngleEmbedding([0.1, 0.2, 0.3, 0.4], range(4))
+        qml.ctrl(qml.RY, [0, 2], [False, True])(x[0] - 2 * x[1], 1)
+        qml.adjoint(qml.CRX(x[2], [3, 1]))
+        qml.pow(qml.RX(x[1], 0), 3)
+        qml.PauliRot(x[0], "XIYZ", range(4))
+        qml.MultiRZ(0.3, [0, 1, 3])
+        qml.QubitUnitary(qml.matrix(qml.QFT([0, 1])), [3, 0])
+        qml.QFT(range(4))
+
+    assert_agrees(circuit, 3)
+
+
+def test_a_trainable_power():
+    def circuit(x):
+        qml.Hadamard(0), qml.Hadamard(1), qml.pow(qml.CZ([0, 1]), x[0]), qml.Hadamard(1)
+
+    table = bb.Fitted(bb.StateVector(bb.from_pennylane(circuit, [0.0])), [0.5]).table()
+    np.testing.assert_allclose(table.weights, [0.5, 0, 0.25, 0.25], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("add", "message"),
+    [
+        (lambda x: qml.RX(np.sin(x[0]), 1), r"Operation 1, RX on wires \[1\].*linear"),
+        (lambda x: qml.RX(x[0] * x[1], 1), "linear"),
+        (lambda x: qml.RX(abs(x[0]), 1), "linear"),
+        (lambda x: qml.DepolarizingChannel(0.1, 0), "Operation 1, DepolarizingChannel"),
+        (lambda x: qml.cond(qml.measure(0), qml.X)(1), "Operation 1"),
+        (lambda x: qml.X(0) if x[0] > 0 else qml.Y(0), "same at all parameters"),
+        (lambda x: qml.QubitUnitary(qml.RX.compute_matrix(x[0]), 0), "QubitUnitary"),
+        (lambda x: qml.RX(x, 0), "broadcast"),
+    ],
+)
+def test_refusals_name_the_gate_and_its_place(add, message):
+    with pytest.raises(bb.UnsupportedError, match=message):
+        bb.from_pennylane(lambda x: (qml.Hadamard(0), add(x)), [0.0, 0.2])
