@@ -92,6 +92,12 @@ def test_all_else_is_refused_by_name(operation, message):
         bb.from_cirq(cirq.Circuit(MIX, operation))
 
 
+def test_a_control_value_may_be_false():
+    circuit = cirq.Circuit(cirq.H(A), cirq.ry(T)(B).controlled_by(A, control_values=[False]))
+    found = weights(bb.from_cirq(circuit), [np.pi])
+    np.testing.assert_allclose(found, [0, 0.5, 0.5, 0], atol=1e-12)
+
+
 def test_what_is_no_usable_circuit_is_refused():
     with pytest.raises(bb.InputError, match=r"cirq\.Circuit"):
         bb.from_cirq([cirq.X(A)])

@@ -45,6 +45,7 @@ def test_templates():
     assert_agrees(lambda x: qml.RandomLayers(x, ["b", "a", 7]), (2, 5), wires=["a", 7, "b"])
 
 
+@pytest.mark.filterwarnings("ignore:Casting complex")
 def test_modifiers_mixed_angles_and_prepared_states():
     def circuit(x):
         qml.StatePrep(np.array([0.6, 0, 0, 0.8]), [2, 0])
@@ -56,8 +57,18 @@ def test_modifiers_mixed_angles_and_prepared_states():
         qml.MultiRZ(0.3, [0, 1, 3])
         qml.QubitUnitary(qml.matrix(qml.QFT([0, 1])), [3, 0])
         qml.QFT(range(4))
+        qml.adjoint(qml.U3(*x[:3], 2))
+        qml.ctrl(qml.U2(x[0], x[1], 0), 3)
+        qml.evolve(0.5 * qml.Z(0) @ qml.X(1), x[2])
 
-    assert_agrees(circuit, 3)
+    assert_agrees(circuit, 4)
+
+
+def test_the_transforms_of_a_qnode_count():
+    node = qml.QNode(lambda: (qml.X(0), qml.probs([0, 1]))[1], qml.device("default.qubit", wires=2))
+    turned = qml.noise.insert(node, qml.RX, 0.4, position="end")
+    found = bb.Fitted(bb.StateVector(bb.from_pennylane(turned)), []).table()
+    np.testing.assert_allclose(found.weights, turned(), atol=1e-12)
 
 
 def test_a_trainable_power():
@@ -79,6 +90,9 @@ def test_a_trainable_power():
         (lambda x: qml.X(0) if x[0] > 0 else qml.Y(0), "same at all parameters"),
         (lambda x: qml.QubitUnitary(qml.RX.compute_matrix(x[0]), 0), "QubitUnitary"),
         (lambda x: qml.RX(x, 0), "broadcast"),
+        (lambda x: qml.exp(qml.X(0), -0.5j * x[0]), "qml.evolve"),
+        (lambda x: qml.ctrl(qml.X(1) ** x[0], 0), "nested power"),
+        (lambda x: qml.RX(x[1], 0) ** x[0], "nested power"),
     ],
 )
 def test_refusals_name_the_gate_and_its_place(add, message):

@@ -160,3 +160,53 @@ def test_bad_programs_and_a_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "qiskit", None)
     with pytest.raises(bb.UnsupportedError, match=r"pip install 'bornbench\[qiskit\]'"):
         bb.from_qiskit(None)
+
+
+def test_qasm_keeps_the_order_of_many_inputs_and_ignores_comments():
+    original = library.real_amplitudes(4, reps=2)
+    assert bb.from_qasm(qiskit.qasm3.dumps(original)) == bb.from_qiskit(original)
+    text = 'OPENQASM 2.0; include "qelib1.inc"; qreg q[2]; x q[0]; // a gate\nswap q[0], q[1];'
+    assert ours(bb.from_qasm(text)).argmax() == 0b01
+
+
+def test_loops_permutations_layouts_and_unused_parameters():
+    circuit = QuantumCircuit(3, global_phase=Parameter("unused"))
+    with circuit.for_loop(range(4)) as turn:
+        circuit.ry(turn * np.pi / 6, 0)
+    circuit.append(library.PermutationGate([2, 0, 1]), range(3))
+    assert ours(bb.from_qiskit(circuit), [0.3])[0b010] == pytest.approx(1)
+    original = random_circuit(1)
+    moved = qiskit.transpile(
+        original, None, ["u", "cx"], qiskit.transpiler.CouplingMap.from_line(7), seed_transpiler=0
+    )
+    np.testing.assert_allclose(ours(bb.from_qiskit(moved)), theirs(original), atol=1e-6)
+
+
+def test_any_controlled_rotation_can_be_made_trainable():
+    def controlled(angle):
+        circuit = QuantumCircuit(3)
+        circuit.h([0, 1])
+        circuit.append(library.RYGate(angle).control(2, ctrl_state=1, annotated=False), range(3))
+        return circuit
+
+    found = ours(bb.from_qiskit(controlled(0.3), trainable=True), [0.5])
+    np.testing.assert_allclose(found, theirs(controlled(0.8)), atol=1e-10)
+
+
+def test_an_evolution_is_never_approximated_unasked():
+    circuit, terms = QuantumCircuit(1), qiskit.quantum_info.SparsePauliOp(["X", "Z"])
+    circuit.append(library.PauliEvolutionGate(terms, Parameter("t")), [0])
+    with pytest.raises(bb.UnsupportedError, match="do not commute"):
+        bb.from_qiskit(circuit)
+    assert_agrees(circuit.decompose())
+
+
+def test_an_iqp_circuit_of_controlled_phases_has_moments():
+    circuit = QuantumCircuit(3)
+    circuit.h(range(3))
+    circuit.cp(Parameter("a"), 0, 1)
+    circuit.t(1)
+    circuit.crz(Parameter("b"), 2, 1)
+    circuit.h(range(3))
+    (found,) = bb.z_expectations(bb.from_qiskit(circuit), [1, 2], [[1]])
+    assert found == pytest.approx(theirs(circuit, [1, 2]) @ [1, 1, -1, -1, 1, 1, -1, -1])

@@ -75,7 +75,7 @@ def test_nearly_equal_laws_converge_in_a_thousand_iterations(epsilon):
 @pytest.mark.parametrize("pair", [random_tables(6), [random_rows(60, 40, seed) for seed in (0, 1)]])
 def test_newton_alone_finds_the_same_value(pair, monkeypatch):
     expected = bb.distance(*pair, bb.Sinkhorn(tolerance=1e-9))
-    monkeypatch.setattr(transport, "_ANDERSON_ITERATIONS", 0)
+    monkeypatch.setattr(transport, "ANDERSON_ITERATIONS", 0)
     assert bb.distance(*pair, bb.Sinkhorn(tolerance=1e-9)) == pytest.approx(expected, abs=1e-9)
 
 

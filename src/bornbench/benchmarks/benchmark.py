@@ -17,8 +17,15 @@ from bornbench.contenders.contender import Contender
 from bornbench.contenders.registry import ContenderLike, as_contender
 from bornbench.contenders.tuned import described, own_trials, with_trials
 from bornbench.core.distributions import Samples, Table
-from bornbench.core.errors import InputError, TooLargeError, require_count
+from bornbench.core.errors import (
+    InputError,
+    TooLargeError,
+    UnsupportedError,
+    require_choice,
+    require_count,
+)
 from bornbench.core.files import PathLike
+from bornbench.core.gpu import DEVICES, gpu
 from bornbench.core.keys import root_key
 from bornbench.data.encoded import History
 from bornbench.metrics.metric import FROM_DRAWS, Metric
@@ -41,6 +48,7 @@ def benchmark(
     seed: int = 0,
     metrics: Metric | Iterable[Metric] = (),
     keep_models: bool = True,
+    device: str = "cpu",
     workers: int | None = None,
     store: PathLike | None = None,
     scheduler: Any = None,
@@ -59,7 +67,7 @@ def benchmark(
     >>> results.verdict().winner
     'rbm'
     """
-    options = {"workers": workers, "store": store, "scheduler": scheduler}
+    options = {"device": device, "workers": workers, "store": store, "scheduler": scheduler}
     if not isinstance(task, Task):
         raise InputError(f"task must be a Task, as bb.tasks gives, not {type(task).__name__}.")
     field = _field(named(contenders, task.cast), parameters, trials)
@@ -71,6 +79,17 @@ def benchmark(
     return results
 
 
+def _on_gpu(field: Mapping[str, Contender]) -> dict[str, Contender]:
+    moved = {name: contender.on_gpu() for name, contender in field.items()}
+    if all(moved[name] is field[name] for name in field):
+        raise UnsupportedError(
+            "None of these contenders can use a GPU. Those that can are born-paper, born-placed, "
+            "born-likelihood and born-ion-trap."
+        )
+    gpu()  # Without one, refuse before anything trains.
+    return moved
+
+
 def crossed(
     task: Task,
     field: Mapping[str, Contender],
@@ -78,6 +97,7 @@ def crossed(
     seed: int,
     keep_models: bool = False,
     settings: Mapping[str, Any] | None = None,
+    device: str = "cpu",
     **where: Any,
 ) -> tuple[Results, StudyError | None]:
     """`benchmark` of contenders as they are, and the error if some failed."""
@@ -88,6 +108,9 @@ def crossed(
         raise InputError(f"The name {REFERENCE!r} is that of the real rows; rename the contender.")
     if runs * len(field) * len(task.cases) > MAX_CELLS:
         raise TooLargeError(f"A benchmark has at most {MAX_CELLS:,} runs in all. Ask for fewer.")
+    require_choice("device", device, DEVICES)
+    if device == "cuda":
+        field, where = _on_gpu(field), where | {"workers": where.get("workers") or 1}
     here = where.get("workers") == 1 and where.get("scheduler") is None
     keep = "stored" if where.get("store") is not None else "all" if here else "sent"
     cells = _checked(Trials(task, field, root_key(seed), keep if keep_models else None))

@@ -10,7 +10,7 @@ import click
 import bornbench as bb
 from bornbench.cli.data import Source, data_options
 from bornbench.cli.output import Listed, json_option, seed_option, show
-from bornbench.cli.studies import study_options
+from bornbench.cli.studies import device_option, study_options
 
 if TYPE_CHECKING:
     from bornbench.benchmarks.task import Task
@@ -47,6 +47,7 @@ _TASKS = {
 @click.option("--code", type=Listed(), show_default="uniform", help="Their code, as in compare.")
 @click.option("--latex", is_flag=True, help="Print the table as LaTeX, with intervals.")
 @seed_option
+@device_option
 @study_options("benchmark")
 @json_option
 def command(

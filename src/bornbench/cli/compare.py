@@ -9,7 +9,7 @@ import click
 import bornbench as bb
 from bornbench.cli.data import Source, data_options
 from bornbench.cli.output import Listed, json_option, seed_option, show
-from bornbench.cli.studies import study_options
+from bornbench.cli.studies import device_option, study_options
 
 _COUNT = click.IntRange(min=1)
 
@@ -54,6 +54,7 @@ _COUNT = click.IntRange(min=1)
     help="The share of days to hold out.",
 )
 @seed_option
+@device_option
 @study_options("compare")
 @json_option
 def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:

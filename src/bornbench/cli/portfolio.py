@@ -8,7 +8,7 @@ import click
 import bornbench as bb
 from bornbench.cli.data import Source, data_options
 from bornbench.cli.output import Listed, json_option, seed_option, show
-from bornbench.cli.studies import study_options
+from bornbench.cli.studies import device_option, study_options
 
 _COUNT = click.IntRange(min=1)
 
@@ -43,6 +43,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--sweeps", type=_COUNT, default=1, help="K: its Gibbs sweeps in each step.")
 @click.option("--steps", type=_COUNT, default=8000, help="Its training steps.")
 @seed_option
+@device_option
 @study_options("portfolio")
 @json_option
 def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:

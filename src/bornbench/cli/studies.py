@@ -11,6 +11,14 @@ from bornbench.cli.output import force_option
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+device_option = click.option(
+    "--device",
+    type=click.Choice(["cpu", "cuda"]),
+    default="cpu",
+    help="Where Born machines of a fixed ansatz train. cuda needs a GPU and the extra `cuda`.",
+)
+
+
 def study_options(name: str, default: bool = True) -> Callable[[F], F]:
     """Add `out`, `force`, `workers`, `store` and `scheduler`.
 

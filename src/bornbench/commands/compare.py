@@ -68,6 +68,7 @@ def compare(
     seed: int = 0,
     out: PathLike | None = None,
     force: bool = False,
+    device: str = "cpu",
     workers: int | None = None,
     store: PathLike | None = None,
     scheduler: Any = None,
@@ -114,7 +115,7 @@ def compare(
         page_path(out, page_files(out, results_page.FILES, results_page.PICTURES), force)
 
     settings = {"layers": layers, "steps": steps, "trees": trees, "left_out": list(left_out)}
-    where = {"workers": workers, "store": store, "scheduler": scheduler}
+    where = {"device": device, "workers": workers, "store": store, "scheduler": scheduler}
     results, failure = crossed(task, field, runs, seed, settings=settings, **where)
     results = _one_error(results, of_bits)
     table = _standings(results, of_bits)

@@ -44,6 +44,7 @@ def portfolio(
     seed: int = 0,
     out: PathLike | None = None,
     force: bool = False,
+    device: str = "cpu",
     workers: int | None = None,
     store: PathLike | None = None,
     scheduler: Any = None,
@@ -72,7 +73,7 @@ def portfolio(
         page_path(out, page_files(out, page.FILES), force)
     settings = {"optimizer": optimizer, "ansatz": ansatz, "training": training}
     settings |= {"sweeps": sweeps, "steps": steps}  # type: ignore[dict-item]
-    where = {"workers": workers, "store": store, "scheduler": scheduler}
+    where = {"device": device, "workers": workers, "store": store, "scheduler": scheduler}
     results = summarised(task, field, repeats, seed, settings, **where)
     if out is not None:
         results.files = {"page": _write(out, task, results, list(field), force)}

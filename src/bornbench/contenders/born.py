@@ -11,6 +11,8 @@ from bornbench.core.ansatzes import ion_trap_ansatz, lattice_ansatz
 from bornbench.core.circuits import Circuit
 from bornbench.core.distributions import Distribution
 from bornbench.core.errors import check, require_choice
+from bornbench.core.fingerprint import added_field
+from bornbench.core.gpu import DEVICES
 from bornbench.core.keys import branch, generator, root_key
 from bornbench.core.protocols import Loss, LossFunction, Model, Optimizer
 from bornbench.core.values import Floats
@@ -39,7 +41,8 @@ class Born(Machine):
     `ansatz` is an Aspen "lattice", the same with its bits "placed" by `place_bits`, or "ion-trap".
     A lattice has `layers`, or as many as fit in `parameters`, or in those of the ion trap. With
     `loss=None` it trains by likelihood. With `shots` it is measured, and trains by parameter shift.
-    With `warm` it starts from a short fit on MMD.
+    With `warm` it starts from a short fit on MMD. On the `device` "cuda" its engine is always a
+    state vector.
     """
 
     ansatz: str = attrs.field(default="lattice", validator=check(require_choice, _ANSATZES))
@@ -49,6 +52,15 @@ class Born(Machine):
     readout: ReadoutNoise | None = None
     warm: bool = False
     layers: int | None = attrs.field(default=2, validator=OPTIONAL_COUNT, kw_only=True)
+    device: str = attrs.field(
+        default="cpu",
+        validator=check(require_choice, DEVICES),
+        metadata=added_field(lambda _: "cpu"),
+        kw_only=True,
+    )
+
+    def on_gpu(self) -> "Born":
+        return attrs.evolve(self, device="cuda")
 
     def sized(self, parameters: int) -> "Born":
         return self if self.ansatz == "ion-trap" else super().sized(parameters)
@@ -82,9 +94,12 @@ class Born(Machine):
 
     def _objective(self, circuit: Circuit, data: Distribution) -> Objective:
         tables = isinstance(self.loss, Kl)
-        engine = StateVector(circuit) if tables else born_machine(circuit, BATCH)
+        whole = tables or self.device == "cuda"
+        engine = StateVector(circuit, device=self.device) if whole else born_machine(circuit, BATCH)
         read = Noisy(engine, self.readout) if self.readout else None
-        model: Model = Shots(circuit, self.shots, read) if self.shots else read or engine
+        model: Model = read or engine
+        if self.shots:
+            model = Shots(circuit, self.shots, model if read or self.device == "cuda" else None)
         if self.loss is None:
             return Likelihood(model, data)
         target = data.table() if tables else data

@@ -38,6 +38,10 @@ class Contender(abc.ABC):
         """The same with at most so many parameters, if its size is free."""
         return self
 
+    def on_gpu(self) -> Self:
+        """The same on a GPU, if it can use one."""
+        return self
+
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
         """Changes of its settings that are worth a trial, the likeliest first."""
         return [{}]

@@ -39,6 +39,10 @@ class Encoded(Contender):
     def check(self, data: Distribution) -> None:
         self.contender.check(self._encoded(data))
 
+    def on_gpu(self) -> "Encoded":
+        moved = self.contender.on_gpu()
+        return self if moved is self.contender else attrs.evolve(self, contender=moved)
+
     def sized(self, parameters: int) -> "Encoded":
         return attrs.evolve(self, contender=self.contender.sized(parameters))
 

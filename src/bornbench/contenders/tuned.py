@@ -61,6 +61,10 @@ class Tuned(Contender):
     def of_bits(self) -> bool:  # type: ignore[override]
         return self.contender.of_bits
 
+    def on_gpu(self) -> "Tuned":
+        moved = self.contender.on_gpu()
+        return self if moved is self.contender else attrs.evolve(self, contender=moved)
+
     def sized(self, parameters: int) -> "Tuned":
         return attrs.evolve(self, contender=self.contender.sized(parameters))
 

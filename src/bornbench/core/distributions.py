@@ -82,6 +82,15 @@ class Table(Value):
     def table(self) -> "Table":
         return self
 
+    def weights_at(self, atoms: Ints) -> Floats:
+        return self.weights.take(atoms)
+
+    def spread(self, atoms: Ints, values: Floats) -> Floats:
+        """A witness's values at all strings, where it is zero but for these distinct atoms."""
+        whole = np.zeros(len(self.weights))
+        whole[atoms] = values
+        return whole
+
     def log_prob(self, bits: "Samples | ArrayLike") -> Floats:
         """The log-probability of each row."""
         with np.errstate(divide="ignore"):

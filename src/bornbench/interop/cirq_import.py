@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import cirq
+import numpy as np
 import sympy
 
 from bornbench.core.ansatzes import MAX_ROTATIONS
 from bornbench.core.circuits import Circuit, Fixed, Gate
 from bornbench.core.errors import InputError, TooLargeError, UnsupportedError
 from bornbench.devices.cirq_export import POWERS
-from bornbench.interop.gate_families import Angle, from_unitary, limited, rotations
+from bornbench.interop.gate_families import Angle, from_unitary, limited, placeholder, rotations
 
 __all__ = ["from_cirq"]
 
@@ -48,6 +49,7 @@ def from_cirq(circuit: cirq.AbstractCircuit) -> Circuit:
         gate for numbered in enumerate(operations) for gate in _placed(*numbered, bits, params)
     )
     labels = [qubit.x for qubit in qubits if isinstance(qubit, cirq.LineQubit)]
+    gates += placeholder(gates, len(params))
     places = labels if len(labels) == len(qubits) else range(len(qubits))
     return Circuit(len(qubits), gates, places, sorted(bits[k] for k in measured or qubits))
 
@@ -111,7 +113,9 @@ def _gates(
     operation: cirq.Operation, bits: Mapping[cirq.Qid, int], params: Mapping[str, int]
 ) -> list[Gate]:
     gate, qubits = operation.gate, operation.qubits
-    if isinstance(gate, cirq.IdentityGate) or (not qubits and cirq.has_unitary(operation)):
+    if isinstance(gate, cirq.IdentityGate | cirq.GlobalPhaseGate) or (
+        not qubits and cirq.has_unitary(operation)
+    ):
         return []
     paulis, half_turns = _axis(gate)
     if "I" in paulis:
@@ -125,12 +129,12 @@ def _gates(
         return rotations(paulis, targets, _linear(half_turns * sympy.pi, params))
 
     def unitary(values: Iterable[float]) -> Any:
-        return cirq.unitary(_resolved(operation, dict(zip(names, values, strict=True))))
+        return _matrix(_resolved(operation, dict(zip(names, values, strict=True))))
 
     if not names:
         operation = _resolved(operation, {})
         if len(qubits) <= 2 and cirq.has_unitary(operation):
-            return [Fixed(cirq.unitary(operation), targets)]
+            return [Fixed(_matrix(operation), targets)]
     else:
         with contextlib.suppress(TypeError, ValueError):  # It has no matrix at some values.
             angles = [Angle({params[name]: 1.0}) for name in names]
@@ -141,6 +145,15 @@ def _gates(
             f"{operation} is not unitary, or its angles are not linear in its symbols."
         )
     return [gate for part in parts for gate in _gates(part, bits, params)]
+
+
+def _matrix(operation: cirq.Operation) -> Any:
+    if isinstance(operation, cirq.ControlledOperation) or isinstance(
+        operation.gate, cirq.ControlledGate
+    ):
+        # Cirq 1.7 simulates a control value of False rightly, but gives a wrong matrix for it.
+        return cirq.Circuit(operation).unitary(operation.qubits, dtype=np.complex128)
+    return cirq.unitary(operation)
 
 
 def _resolved(operation: cirq.Operation, values: dict[str, float]) -> cirq.Operation:

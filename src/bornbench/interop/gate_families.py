@@ -63,6 +63,12 @@ def from_unitary(
     return None
 
 
+def placeholder(gates: Sequence[Gate], n_params: int) -> list[Gate]:
+    """A gate that does nothing, if the last parameter would otherwise be lost."""
+    used = any(isinstance(gate, Rotation) and gate.param == n_params - 1 for gate in gates)
+    return [] if used or not n_params else [Rotation("Y", [0], n_params - 1, scale=0)]
+
+
 def limited(gates: Iterable[Gate]) -> list[Gate]:
     """Nested definitions can hold any number of gates, so they are counted as they come."""
     taken = list(itertools.islice(gates, MAX_ROTATIONS + 1))

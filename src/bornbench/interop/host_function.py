@@ -1,5 +1,6 @@
 """A model as a function of numpy arrays, for the bridges to other frameworks' gradients."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +40,9 @@ class HostFunction(NamedTuple):
 
     def pullback(self, params: NDArray[Any], cotangent: NDArray[Any]) -> NDArray[Any]:
         rows = self._rows(params)
-        weights = np.array(cotangent, np.float64, order="C").reshape(len(rows), -1)
+        weights = np.array(cotangent, np.float64, order="C").reshape(
+            len(rows), math.prod(self.shape)
+        )
         found = [self._gradient(*pair) for pair in zip(rows, weights, strict=True)]
         return np.array(found, params.dtype).reshape(params.shape)
 

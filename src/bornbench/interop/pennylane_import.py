@@ -5,6 +5,7 @@ a linear function of the parameters, which a further point then checks.
 """
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,17 +17,21 @@ from bornbench.core.errors import InputError, UnsupportedError
 from bornbench.core.extras import load_extra
 from bornbench.core.keys import generator
 from bornbench.core.values import Floats, floats
-from bornbench.interop.gate_families import Angle, from_unitary, limited, rotations
+from bornbench.interop.gate_families import Angle, from_unitary, limited, placeholder, rotations
 
 __all__ = ["from_pennylane"]
 
 _AXES = {"RX": "X", "RY": "Y", "RZ": "Z", "PhaseShift": "Z"}
 _AXES |= {f"Ising{pair}": pair for pair in ("XX", "YY", "ZZ")}
 _IDLE = ("Barrier", "Identity", "GlobalPhase", "Snapshot", "WireCut")
-_CHANGING = "The gates must be the same at all parameters; only their angles may change."
+_SEVERAL_ANGLES = ("U2", "U3", "Rot", "CRot")
+_CHANGING = (
+    "The gates must be the same at all parameters, but for their angles. Use rotations or "
+    "qml.evolve in place of a matrix, qml.exp or a nested power."
+)
 
 
-def from_pennylane(function: Callable[..., object], params: ArrayLike | None = None) -> Circuit:
+def from_pennylane(function: Any, params: ArrayLike | None = None) -> Circuit:
     """A trainable circuit from a PennyLane function or QNode. It needs the extra `pennylane`.
 
     The bits are the wires that `probs`, `sample` or `counts` lists, and otherwise all wires, in
@@ -41,16 +46,21 @@ def from_pennylane(function: Callable[..., object], params: ArrayLike | None = N
     qml = load_extra("pennylane")
     if not callable(function):
         raise InputError(f"Expected a function or a QNode, not {type(function).__name__}.")
-    example = floats(() if params is None else params)
+    example = floats(() if params is None else qml.math.toarray(params))
     is_node = isinstance(function, qml.QNode)
-    record = qml.tape.make_qscript(function.func if is_node else function)  # type: ignore[attr-defined]
+    record = qml.workflow.construct_tape(function) if is_node else qml.tape.make_qscript(function)
+    if params is None and any(
+        p.default is p.empty
+        for p in inspect.signature(function.func if is_node else function).parameters.values()
+    ):
+        raise InputError("The function takes parameters. Give an array of their shape as params.")
 
     def tape_at(point: Floats) -> Any:
         return record() if params is None else record(point.reshape(example.shape).copy())
 
     tape = tape_at(example)
-    wires = list((is_node and function.device.wires) or tape.wires)  # type: ignore[attr-defined]
-    if not (is_node and function.device.wires) and set(wires) == set(range(len(wires))):  # type: ignore[attr-defined]
+    wires = list((is_node and function.device.wires) or tape.wires)
+    if not (is_node and function.device.wires) and set(wires) == set(range(len(wires))):
         wires.sort()
     if not wires:
         raise InputError("The function applies no gate.")
@@ -65,7 +75,7 @@ def from_pennylane(function: Callable[..., object], params: ArrayLike | None = N
     def angles_at(point: Floats) -> Floats:
         found = _leaves(qml, tape_at(point))
         for (place, a), (_, b) in zip(leaves, found, strict=False):
-            if _kind(a) != _kind(b) or a.wires != b.wires or not _same_matrices(a, b):
+            if _kind(a) != _kind(b) or a.wires != b.wires or not _same_rest(qml, a, b):
                 raise UnsupportedError(f"{place} cannot be imported. {_CHANGING}")
         if len(found) != len(leaves):
             raise UnsupportedError(_CHANGING)
@@ -74,6 +84,7 @@ def from_pennylane(function: Callable[..., object], params: ArrayLike | None = N
     lines = iter(_lines(angles_at, base, example.ravel()))
     parts = ((place, op, [next(lines) for _ in _angles(qml, op)]) for place, op in leaves)
     gates = limited(gate for part in parts for gate in _gates(qml, *part, qubit))
+    gates += placeholder(gates, example.size)
     numbered = all(isinstance(wire, int | np.integer) for wire in wires)
     read = [qubit[wire] for wire in _measured(tape) or wires]
     return Circuit(len(wires), gates, wires if numbered else range(len(wires)), read)
@@ -123,10 +134,15 @@ def _expanded(qml: Any, place: str, op: Any) -> Iterator[Any]:
 
 def _is_family(qml: Any, op: Any) -> bool:
     """Its decomposition might hide a linear angle in others that are not."""
-    simple = len(_angles(qml, op)) == 1 and op.has_generator
-    return bool(len(op.wires) <= 4 and simple) or (
-        isinstance(op, qml.ops.Pow) and not op.data and len(op.wires) <= 4
-    )
+    if len(op.wires) > 4:
+        return False
+    if isinstance(op, qml.ops.Adjoint | qml.ops.Controlled) and op.base.name in _SEVERAL_ANGLES:
+        return True
+    return _is_power(qml, op) or (len(_angles(qml, op)) == 1 and op.has_generator)
+
+
+def _is_power(qml: Any, op: Any) -> bool:
+    return isinstance(op, qml.ops.Pow) and not op.data
 
 
 def _axis(op: Any) -> str:
@@ -136,7 +152,7 @@ def _axis(op: Any) -> str:
 
 
 def _angles(qml: Any, op: Any) -> list[float]:
-    if isinstance(op, qml.ops.Pow) and not op.data:
+    if _is_power(qml, op):
         return [float(op.z)]
     scalar = all(np.ndim(value) == 0 and not np.iscomplexobj(value) for value in op.data)
     return [float(value) for value in op.data] if scalar else []
@@ -146,11 +162,15 @@ def _kind(op: Any) -> tuple[type, str]:
     return type(op), op.name.partition("**")[0]
 
 
-def _same_matrices(a: Any, b: Any) -> bool:
-    pairs = zip(a.data, b.data, strict=True)
-    return all(np.array_equal(x, y) for x, y in pairs if np.ndim(x)) and (
-        not a.data or getattr(a, "z", 0) == getattr(b, "z", 0)
-    )
+def _same_rest(qml: Any, a: Any, b: Any) -> bool:
+    """Whether two operations differ only in what counts as their angles."""
+    if not isinstance(a, qml.ops.SymbolicOp | qml.ops.CompositeOp) and not any(
+        map(np.ndim, a.data)
+    ):
+        return True
+    if angles := _angles(qml, a):
+        return bool(np.allclose(_at(qml, b, floats(angles)), a.matrix(), rtol=0, atol=1e-10))
+    return bool(np.array_equal(a.matrix(), b.matrix()))
 
 
 def _lines(
@@ -186,7 +206,8 @@ def _gates(
     if None in angles:
         raise UnsupportedError(
             f"{place} cannot be imported: its angles must be linear in the parameters. Give the "
-            "angles themselves as parameters, and compute them in torch or JAX."
+            "angles themselves as parameters, and compute them in torch or JAX. Single precision "
+            "is not linear enough."
         )
     qubits = [qubit[wire] for wire in op.wires]
     moving = any(angle.scales for angle in angles)
@@ -215,4 +236,6 @@ def _gates(
 def _at(qml: Any, op: Any, values: Floats) -> Any:
     if not op.data:
         return qml.matrix(qml.pow(op.base, float(values[0]), lazy=True)).astype(complex)
+    if isinstance(op, qml.ops.Evolution):  # Binding would lose its coefficients.
+        return qml.evolve(op.base, float(values[0])).matrix().astype(complex)
     return qml.ops.functions.bind_new_parameters(op, values.tolist()).matrix().astype(complex)

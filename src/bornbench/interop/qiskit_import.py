@@ -12,7 +12,7 @@ from bornbench.core.ansatzes import MAX_ROTATIONS
 from bornbench.core.circuits import Circuit, Fixed, Gate
 from bornbench.core.errors import InputError, TooLargeError, UnsupportedError
 from bornbench.core.extras import load_extra
-from bornbench.interop.gate_families import Angle, limited, rotations
+from bornbench.interop.gate_families import Angle, from_unitary, limited, placeholder, rotations
 
 __all__ = ["from_qasm", "from_qiskit"]
 
@@ -39,14 +39,21 @@ def from_qiskit(circuit: Any, *, trainable: bool = False) -> Circuit:
         raise InputError(f"Expected a qiskit.QuantumCircuit, not {type(circuit).__name__}.")
     if not circuit.num_qubits:
         raise InputError("The circuit has no qubits.")
-    reader = _Reader(circuit)
+    return _imported(circuit, circuit.parameters, trainable)
+
+
+def _imported(circuit: Any, parameters: Sequence[Any], trainable: bool) -> Circuit:
+    reader = _Reader(circuit, parameters)
     gates = limited(reader.top_level(trainable))
-    read = [reader.measured[bit] for bit in sorted(reader.measured)]
+    read = list(dict.fromkeys(reader.measured[bit] for bit in sorted(reader.measured)))
+    if not read and circuit.layout is not None:  # The transpiler has moved the user's qubits.
+        read = circuit.layout.final_index_layout()
     # A transpiled circuit lists every qubit of its chip.
     labels = sorted(reader.touched.union(read)) if read else range(circuit.num_qubits)
     place = {label: k for k, label in enumerate(labels)}
     if len(labels) < circuit.num_qubits:
         gates = [attrs.evolve(gate, qubits=[place[q] for q in gate.qubits]) for gate in gates]
+    gates += placeholder(gates, len(reader.params))
     return Circuit(len(labels), gates, labels, [place[qubit] for qubit in read or labels])
 
 
@@ -54,22 +61,23 @@ def from_qasm(text: str, *, trainable: bool = False) -> Circuit:
     """A trainable circuit from OpenQASM 2 or 3, by Qiskit's parsers. It needs the extra `qiskit`.
 
     Args:
-        text: The program. Its `input` variables are the parameters, in the order of their names.
+        text: The program. Its `input` variables are the parameters, in their own order.
             Only the standard gate libraries can be included.
         trainable: As in `from_qiskit`.
     """
     if not isinstance(text, str):
         raise InputError(f"Expected the program's text, not {type(text).__name__}.")
     text = text.removeprefix("\ufeff")
-    sizes = re.findall(r"\b(?:[qc]reg\s+\w+|qubit|bit)\s*\[\s*(\d+)", text)
+    code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", text, flags=re.DOTALL)
+    sizes = re.findall(r"\b(?:[qc]reg\s+\w+|qubit|bit)\s*\[\s*(\d+)", code)
     if max(map(int, sizes), default=0) > _MAX_REGISTER:
         raise TooLargeError(f"A register has at most {_MAX_REGISTER:,} bits.")
-    version = 2 if re.search(r"^\s*(OPENQASM\s+2|include\s+\"qelib1)", text, re.MULTILINE) else 3
+    version = 2 if re.search(r"^\s*(OPENQASM\s+2|include\s+\"qelib1)", code, re.MULTILINE) else 3
     qasm, options = load_extra(f"qiskit.qasm{version}"), dict[str, Any]()
     if version == 2:
         options = {"include_path": (), "custom_instructions": qasm.LEGACY_CUSTOM_INSTRUCTIONS}
         # Qiskit's gates would replace those that the program defines under the same names.
-        own = set(re.findall(r"\bgate\s+(\w+)", text))
+        own = set(re.findall(r"\bgate\s+(\w+)", code))
         options["custom_instructions"] = [
             known for known in options["custom_instructions"] if known.name not in own
         ]
@@ -80,13 +88,17 @@ def from_qasm(text: str, *, trainable: bool = False) -> Circuit:
     except Exception as error:  # The parsers share no base.
         cause = str(error) or "its syntax is wrong"
         raise InputError(f"The text cannot be read as OpenQASM {version}: {cause}") from error
-    return from_qiskit(circuit, trainable=trainable)
+    if not circuit.num_qubits:
+        raise InputError("The program has no qubits.")
+    inputs = re.findall(r"\binput\b[^;]*?(\w+)\s*;", code)
+    ordered = sorted(circuit.parameters, key=lambda parameter: inputs.index(parameter.name))
+    return _imported(circuit, ordered, trainable)
 
 
 class _Reader:
-    def __init__(self, circuit: Any) -> None:
+    def __init__(self, circuit: Any, parameters: Sequence[Any]) -> None:
         self._circuit, self._library = circuit, load_extra("qiskit.circuit")
-        self._params = {parameter: k for k, parameter in enumerate(circuit.parameters)}
+        self.params = {parameter: k for k, parameter in enumerate(parameters)}
         self._standard = load_extra("qiskit.circuit.library").get_standard_gate_name_mapping()
         self._steps = 0
         self.measured: dict[int, int] = {}  # The qubit of each classical bit.
@@ -123,6 +135,22 @@ class _Reader:
             raise UnsupportedError(f"qubit {min(early)} is measured before it. Measure at the end.")
         if standard and name == "reset" and qubits[0] not in self.touched:
             return
+        if name == "for_loop":
+            values, variable, body = operation.params
+            for value in values:
+                turn = (
+                    body.assign_parameters({variable: value})
+                    if variable in body.parameters
+                    else body
+                )
+                for part in _placed(turn, qubits, clbits):
+                    yield from self._gates(*part, trainable)
+            return
+        base = getattr(operation, "base_gate", None)
+        if trainable and not standard and base and base.name in self._standard and base.params:
+            moved = base.base_class(*map(self._trainable, base.params))
+            operation = moved.control(operation.num_ctrl_qubits, None, operation.ctrl_state, False)
+            trainable = False
         if standard and trainable and operation.params:
             operation = operation.to_mutable()
             operation.params = [self._trainable(value) for value in operation.params]
@@ -156,14 +184,27 @@ class _Reader:
         ):
             self.touched.update(qubits)
             yield Fixed(m, qubits[::-1])
+        elif standard and name in ("cp", "crz"):  # As Z and ZZ, which commute with their like.
+            self.touched.update(qubits)
+            kind, angle = operation.base_class, self._angle(operation.params[0])
+            yield from from_unitary(lambda t: kind(t[0]).to_matrix(), [angle], qubits[::-1]) or ()
         else:
             for part in _placed(self._definition(operation), qubits, clbits):
                 yield from self._gates(*part, trainable)
 
     def _definition(self, operation: Any) -> Any:
+        symbolic = any(map(self._is_symbolic, getattr(operation, "params", ())))
+        if operation.name == "PauliEvolution" and not _all_commute(operation.operator):
+            raise UnsupportedError(
+                "its terms do not commute, so any gates only approximate it. Call .decompose() "
+                "on the circuit to take Qiskit's product formula."
+            )
+        if operation.name == "hamiltonian" and symbolic:
+            raise UnsupportedError("its time is a parameter. Use PauliEvolutionGate.")
         if (definition := getattr(operation, "definition", None)) is not None:
             return definition
-        if isinstance(operation, self._library.AnnotatedOperation) or operation.name == "clifford":
+        abstract = operation.name in ("clifford", "permutation")
+        if abstract or isinstance(operation, self._library.AnnotatedOperation):
             holder = self._library.QuantumCircuit(operation.num_qubits)
             holder.append(operation, holder.qubits)
             return load_extra("qiskit").transpile(holder, None, ["u", "cx"], optimization_level=0)
@@ -175,11 +216,11 @@ class _Reader:
     def _trainable(self, value: Any) -> Any:
         if self._is_symbolic(value):
             return value
-        self._params[added := self._library.Parameter(f"_{len(self._params)}")] = len(self._params)
+        self.params[added := self._library.Parameter(f"_{len(self.params)}")] = len(self.params)
         return added + float(value)
 
     def _angle(self, value: Any) -> Angle:
-        symbols = sorted(value.parameters, key=self._params.__getitem__)
+        symbols = sorted(value.parameters, key=self.params.__getitem__)
         with contextlib.suppress(TypeError, ValueError, RuntimeError, ZeroDivisionError):
             scales = [float(value.gradient(symbol)) for symbol in symbols]
             at = [float(value.bind(dict.fromkeys(symbols, x))) for x in (0, -2.5, 3.5)]
@@ -189,7 +230,7 @@ class _Reader:
                 for x, y in zip((-2.5, 3.5), at[1:], strict=True)
             ):
                 return Angle(
-                    {self._params[s]: k for s, k in zip(symbols, scales, strict=True)}, at[0]
+                    {self.params[s]: k for s, k in zip(symbols, scales, strict=True)}, at[0]
                 )
         raise UnsupportedError(f"its angle {value} must be linear in the parameters.")
 
@@ -203,6 +244,15 @@ def _placed(
             [qubits[circuit.find_bit(qubit).index] for qubit in part.qubits],
             [clbits[circuit.find_bit(clbit).index] for clbit in part.clbits],
         )
+
+
+def _all_commute(operators: Any) -> bool:
+    summed = load_extra("qiskit.quantum_info").SparsePauliOp
+    parts = operators if isinstance(operators, list) else [operators]
+    paulis = summed.sum(
+        [p if isinstance(p, summed) else summed.from_sparse_observable(p) for p in parts]
+    ).paulis
+    return all(paulis.commutes(pauli).all() for pauli in paulis)
 
 
 def _matrix(operation: Any) -> Any:

@@ -17,6 +17,12 @@ def _uniform(key: int, counter: int) -> float:
 
 
 @kernel
+def uniforms(key: int, count: int) -> Floats:
+    """Those that `draw_rows` uses."""
+    return np.array([_uniform(key, counter) for counter in range(count)])
+
+
+@kernel
 def draw_rows(weights: Floats, key: int, rows: Bits) -> None:
     """Fill `rows` with independent strings from a table.
 

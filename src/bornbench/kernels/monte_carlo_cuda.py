@@ -110,10 +110,6 @@ def anneal_kernel(size: int) -> Any:
     return cuda.jit(fastmath=True)(one_path)
 
 
-def require_device() -> None:
-    cuda.current_context()
-
-
 def gibbs(job: tuple[Any, ...], spins: int, rows: Any, key: int) -> None:
     """Run a chain of `spins` units on each row, in place."""
     on_device = cuda.to_device(rows)

@@ -204,16 +204,29 @@ def _turn_pairs(
         a, b = _turn_pair(v, j, far, near, c, s)
         if twin is not None:
             p, q = _turn_pair(twin, j, far, near, c, s)
-            slopes = slopes + negated(p * b - q * a, j & z)
+            slopes = slopes + negated(slope_of(a, b, p, q), j & z)
     return slopes
 
 
 @borrowing
 def _turn_pair(v: Floats, j: int, far: int, near: int, c: Any, s: Any) -> tuple[Any, Any]:
     a, b = load(v, j), flipped(load(v, j ^ far), near)
-    store(v, j ^ far, flipped(c * b - s * a, near))
-    store(v, j, c * a + s * b)
+    new_a, new_b = turned(a, b, c, s)
+    store(v, j ^ far, flipped(new_b, near))
+    store(v, j, new_a)
     return a, b
+
+
+@borrowing
+def turned(a: Any, b: Any, cos: Any, sin: Any) -> tuple[Any, Any]:
+    """On registers here, and on numbers on a GPU."""
+    return cos * a + sin * b, cos * b - sin * a
+
+
+@borrowing
+def slope_of(a: Any, b: Any, p: Any, q: Any) -> Any:
+    """The derivative of (p, q) . turned(a, b) in the angle, at zero."""
+    return p * b - q * a
 
 
 @inline

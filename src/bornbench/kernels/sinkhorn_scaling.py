@@ -31,6 +31,23 @@ def share(weight: float, total: float) -> float:
     return weight / total if total > TINY else 0.0
 
 
+@inline
+def first_scaling(weight: float, total: float) -> float:
+    return weight / max(total, math.sqrt(weight)) if weight > LIGHT else 0.0
+
+
+@inline
+def excess_of(weight: float, mass: float) -> float:
+    return weight * (mass - weight) / (mass + weight + TINY)
+
+
+@inline
+def correction(weight: float, mass: float, step: int) -> float:
+    """The plain update oscillates. Going a half and three quarters of its way in turn does not."""
+    root = math.sqrt(weight / (mass + TINY))
+    return root if step % 2 else root * math.sqrt(root)
+
+
 @kernel
 def fill_shares(p: Floats, sums: Floats, shares: Floats) -> None:
     for i in range(len(p)):
@@ -48,18 +65,16 @@ def own_step(
     """
     if step == 0:
         for i in range(len(p)):
-            b[i] = p[i] / max(sums[i], math.sqrt(p[i])) if p[i] > LIGHT else 0.0
+            b[i] = first_scaling(p[i], sums[i])
         return math.inf, 0.0
     error = excess = 0.0
     for i in range(len(p)):
         mass = b[i] * sums[i]
         error += abs(mass - p[i])
-        excess += p[i] * (mass - p[i]) / (mass + p[i] + TINY)
+        excess += excess_of(p[i], mass)
     if error > tolerance:
-        # The plain update oscillates. Going a half and three quarters of its way in turn does not.
         for i in range(len(p)):
-            root = math.sqrt(p[i] / (b[i] * sums[i] + TINY))
-            b[i] *= root if step % 2 else root * math.sqrt(root)
+            b[i] *= correction(p[i], b[i] * sums[i], step)
     return error, excess
 
 

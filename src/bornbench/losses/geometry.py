@@ -104,7 +104,7 @@ class OnTable(Geometry):
     def __init__(self, rows: Distribution, columns: Distribution, rates: tuple[float, ...]) -> None:
         n = rows.n_bits
         self.rows, self.columns = _places(rows), _places(columns)
-        self.factors, self.work = _factors(n, rates), np.empty((2, 1 << n))
+        self.factors, self.work = kronecker_factors(n, rates), np.empty((2, 1 << n))
         self._rate, self._size = rates[0], len(rows.weights)
 
     def apply(self, values: Floats) -> Floats:
@@ -168,7 +168,7 @@ def _places(atoms: Distribution) -> Ints:
 
 
 @functools.lru_cache(maxsize=64)
-def _factors(n_bits: int, rates: tuple[float, ...]) -> list[Floats]:
+def kronecker_factors(n_bits: int, rates: tuple[float, ...]) -> list[Floats]:
     """For each rate a 2x2 matrix a bit, the first of which carries the rate's share of the mean."""
     factors = np.array([[[[1, k], [k, 1]]] * n_bits for k in np.exp(-np.array(rates))])
     factors[:, 0] /= len(rates)

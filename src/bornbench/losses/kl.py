@@ -1,14 +1,18 @@
 """The clipped Kullback-Leibler divergence of Alcazar et al."""
 
+import functools
+
 import attrs
 import numpy as np
 
+from bornbench.core.bits import indices_of
 from bornbench.core.distributions import Distribution, Samples, Table
 from bornbench.core.errors import InputError, check, require_positive
+from bornbench.core.gpu import GpuTable
 from bornbench.core.keys import Key
 from bornbench.core.overlap import probabilities, require_dense
 from bornbench.core.protocols import Carry, Compare, Comparison
-from bornbench.core.values import Floats
+from bornbench.core.values import Floats, ints, seal
 from bornbench.kernels.cross_entropy import cross_entropy, fill_slopes
 
 __all__ = ["Kl"]
@@ -39,6 +43,7 @@ class Kl:
     def against(self, target: Distribution, precise: bool) -> Compare:
         support, clip = target.support, float(self.clip)
         q = support.weights
+        indices = functools.cache(lambda: seal(indices_of(support.bits)))
         entropy = -float(np.log(q, out=np.zeros(len(q)), where=q > 0) @ q)
 
         def compare(p: Distribution, checked: Carry, key: Key) -> Comparison:
@@ -48,13 +53,20 @@ class Kl:
                 require_dense(target, "Kl", _REMEDY)
             if isinstance(p, Samples):
                 return _on_samples(p, support, clip, entropy)
+            on_gpu = isinstance(p, GpuTable)  # Then only the target's strings are read.
+            table, atoms = (
+                (seal(p.weights_at(indices())), ints(range(len(q))))
+                if on_gpu
+                else (p.weights, indices())
+            )
 
             def witness(at: Distribution) -> Floats:
-                slopes = np.zeros(len(p.weights))
-                fill_slopes(p.weights, support.indices, q, clip, slopes)
-                return slopes if isinstance(at, Table) else slopes[at.indices]
+                slopes = np.zeros(len(table))
+                fill_slopes(table, atoms, q, clip, slopes)
+                slopes = p.spread(indices(), slopes) if on_gpu else slopes
+                return slopes if isinstance(at, Table) else np.asarray(slopes)[at.indices]
 
-            value = cross_entropy(p.weights, support.indices, q, clip) - entropy
+            value = cross_entropy(table, atoms, q, clip) - entropy
             return Comparison(value, witness, True)
 
         return compare

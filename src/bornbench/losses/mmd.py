@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from bornbench.core.distributions import Distribution, Table
 from bornbench.core.errors import InputError, check, require_positive
 from bornbench.core.fingerprint import added_field
+from bornbench.core.gpu import GpuTable
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Floats, Ints, floats
 from bornbench.kernels.long_vectors import dot, scaled_gap
 from bornbench.kernels.wide_kronecker import WIDE_BITS
 from bornbench.losses.geometry import geometry
+from bornbench.losses.on_gpu import mmd_on_gpu
 from bornbench.losses.pairwise import PairFunction, Pairwise, require_function
 
 __all__ = ["Mmd"]
@@ -50,7 +52,8 @@ class Mmd:
     has_value = True
 
     def against(self, target: Distribution, precise: bool) -> Compare:
-        embed = functools.partial(_embedding, tuple(1 / (2 * sigma) for sigma in self.sigmas))
+        rates = tuple(1 / (2 * sigma) for sigma in self.sigmas)
+        embed = functools.partial(_embedding, rates)
         pairs = Pairwise(self.kernel) if self.kernel else None
         if pairs:
             embed = functools.partial(_own_embedding, pairs)
@@ -74,9 +77,12 @@ class Mmd:
                 on_table.append(embed(target, at))
             return on_table[0]
 
-        constant = _own_term(target, attraction(target), alike(target))
+        constant = _own_term(target, embedded := attraction(target), alike(target))
 
         def compare(p: Distribution, carry: Carry, key: Key) -> Comparison:
+            if isinstance(p, GpuTable) and not pairs:
+                square, values = mmd_on_gpu(p, target.support, rates)
+                return Comparison(square + constant - dot(target.weights, embedded), values.witness)
             own, cross = embed(p, p), attraction(p)
 
             def witness(at: Distribution) -> Floats:

@@ -6,12 +6,14 @@ import numpy as np
 from bornbench.core.distributions import Distribution, Samples, Table
 from bornbench.core.errors import InputError, check, require_count, require_positive
 from bornbench.core.fingerprint import added_field
+from bornbench.core.gpu import GpuTable
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Floats
 from bornbench.kernels.long_vectors import dot, scaled_gap
 from bornbench.kernels.sinkhorn_scaling import LIGHT
 from bornbench.losses.geometry import transport_geometry
+from bornbench.losses.on_gpu import sinkhorn_on_gpu
 from bornbench.losses.pairwise import PairFunction, Pairwise, require_function
 from bornbench.losses.transport import Settings, cross_transport, log_of, own_transport
 
@@ -62,8 +64,14 @@ class Sinkhorn:
             atoms = p if isinstance(p, Table) else p.support
             # Any start is valid, also one from another minibatch, if only its length fits.
             own_start, start = carry or cold
+            start = start if len(start) == len(q) else cold[1]
+            if isinstance(p, GpuTable) and not pairs:
+                cost, values, log_b = sinkhorn_on_gpu(p, q, start, settings)
+                return Comparison(
+                    max(epsilon * (cost - offset), 0.0), values.witness, (None, log_b)
+                )
             own = own_transport(atoms, own_start, settings)
-            cross = cross_transport(atoms, q, start if len(start) == len(q) else cold[1], settings)
+            cross = cross_transport(atoms, q, start, settings)
 
             def witness(at: Distribution) -> Floats:
                 if at is p:

@@ -1,7 +1,7 @@
 """Sinkhorn's iterations for entropic transport, on either geometry."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from bornbench.kernels import sinkhorn_scaling
 from bornbench.kernels.long_vectors import PART, dot, over_parts
 from bornbench.losses.geometry import (
     Geometry,
-    OnMatrix,
-    OnPairs,
     OnTable,
     OnWideTable,
     transport_geometry,
@@ -22,9 +20,9 @@ from bornbench.losses.newton import newton
 from bornbench.losses.pairwise import Pairwise
 
 # Anderson's method is the faster while it works. What it has not solved by now goes to Newton's.
-_ANDERSON_ITERATIONS = 60
+ANDERSON_ITERATIONS = 60
 # Each of these at least halves the error, so after so many only rounding is left.
-_OWN_ITERATIONS = 200
+OWN_ITERATIONS = 200
 
 
 class Settings(NamedTuple):
@@ -50,10 +48,14 @@ class Cross(NamedTuple):
     log_sums: Floats
 
 
+class _RoundTrip(Protocol):
+    def round_trip(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]: ...
+
+
 def own_transport(p: Distribution, start: Floats | None, settings: Settings) -> Own:
     """`start` is the sums of a nearby law."""
     rate, tolerance, limit, cost = settings
-    limit = min(limit, _OWN_ITERATIONS)
+    limit = min(limit, OWN_ITERATIONS)
     kernel, weights = transport_geometry(p, p, rate, cost), p.weights
     b, sums = np.empty(len(weights)), np.ones(len(weights)) if start is None else start.copy()
     if type(kernel) is OnTable:
@@ -65,7 +67,7 @@ def own_transport(p: Distribution, start: Floats | None, settings: Settings) -> 
             if error <= tolerance:
                 break
             sums = kernel.apply(b)
-    _require_converged(error, tolerance, limit)
+    require_converged(error, tolerance, limit)
     log_sums = _log_sums(kernel, b, sums)
     return Own(b, sums, log_sums, excess - dot(weights, log_sums))
 
@@ -92,15 +94,15 @@ def cross_transport(p: Distribution, q: Samples, start: Floats, settings: Settin
     """`q` has distinct rows of positive weight, and `start` is a guess at log b."""
     rate, tolerance, limit, cost = settings
     kernel, b = transport_geometry(p, q, rate, cost), np.exp(start)
-    first = min(limit, _ANDERSON_ITERATIONS)
-    error, sums = _anderson(kernel, p.weights, q.weights, b, tolerance, first)
+    first = min(limit, ANDERSON_ITERATIONS)
+    error, sums = anderson(kernel, p.weights, q.weights, b, tolerance, first)
     if b.min() > sinkhorn_scaling.TINY and (largest := b.max()) < math.inf:
         start = np.log(b)
         # Entries of K that underflowed must vanish beside the sums, even when b multiplies them.
         if error <= tolerance and (largest < 1e10 or sums.min() > sinkhorn_scaling.TINY * largest):
             return Cross(start, _log_sums(kernel, b, sums))
     error, log_b, log_sums = newton(p, q, start, rate, cost, tolerance, limit - first)
-    _require_converged(error, tolerance, limit)
+    require_converged(error, tolerance, limit)
     return Cross(log_b, log_sums)
 
 
@@ -108,8 +110,8 @@ def log_of(b: Floats) -> Floats:
     return np.log(b, out=np.full(len(b), -np.inf), where=b > 0)
 
 
-def _anderson(
-    kernel: OnTable | OnPairs | OnMatrix,
+def anderson(
+    kernel: OnTable | _RoundTrip,
     p: Floats,
     q: Floats,
     b: Floats,
@@ -117,12 +119,16 @@ def _anderson(
     limit: int,
 ) -> tuple[float, Floats]:
     """Improve b in place. The result is the error of the marginal, and K b if that is small."""
-    memory, sums = np.ones((sinkhorn_scaling.MEMORY_ROWS, len(q))), np.empty(len(p))
+    memory, sums = np.ones((sinkhorn_scaling.MEMORY_ROWS, len(q))), np.zeros(0)
     if isinstance(kernel, OnTable) and not isinstance(kernel, OnWideTable):
-        table = kernel.factors[0], kernel.rows, kernel.columns, kernel.work
+        table, sums = (
+            (kernel.factors[0], kernel.rows, kernel.columns, kernel.work),
+            np.empty(len(p)),
+        )
         return sinkhorn_scaling.cross_on_table(
             *table, p, q, b, sums, memory, tolerance, limit
         ), sums
+    assert not isinstance(kernel, OnTable) or isinstance(kernel, OnWideTable)
     error, known = math.inf, 0
     for _ in range(limit):
         sums, pulled = kernel.round_trip(b, p)
@@ -140,7 +146,7 @@ def _log_sums(kernel: Geometry, b: Floats, sums: Floats) -> Floats:
     )
 
 
-def _require_converged(error: float, tolerance: float, limit: int) -> None:
+def require_converged(error: float, tolerance: float, limit: int) -> None:
     if not error <= tolerance:
         raise ConvergenceError(
             f"Sinkhorn did not converge in {limit:,} iterations: a marginal is off "

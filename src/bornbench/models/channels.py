@@ -1,11 +1,13 @@
 """What lies between a circuit's qubits and a model's bits: some are dropped, and some misread."""
 
 import abc
+from typing import Any
 
 import attrs
 import numpy as np
 
 from bornbench.core.distributions import Distribution, Samples, Table
+from bornbench.core.gpu import Dense, GpuTable, multiplied
 from bornbench.core.keys import Key, branch
 from bornbench.core.protocols import Forward, Witness
 from bornbench.core.values import Bits, Floats
@@ -58,13 +60,22 @@ class Misreading(Channel):
     def of_weights(self, weights: Floats) -> Floats:
         return apply_kronecker(weights, self.confusion)
 
+    def of_table(self, table: Table) -> Table:
+        if not isinstance(table, GpuTable):
+            return Channel.of_table(self, table)
+        misread = multiplied(table.vector, self.confusion)
+        return GpuTable(table.n_bits, lambda: misread)
+
     def of_bits(self, bits: Bits, key: Key) -> Bits:
         misread = bits.copy()
         flip_bits(misread, np.array([self.confusion[:, 1, 0], self.confusion[:, 0, 1]]), key)
         return misread
 
-    def means(self, values: Floats) -> Floats:
-        return apply_kronecker(values, self.confusion.transpose(0, 2, 1))
+    def means(self, values: Any) -> Any:
+        backwards = self.confusion.transpose(0, 2, 1)
+        if isinstance(values, Dense):
+            return Dense(multiplied(values.vector, backwards))
+        return apply_kronecker(values, backwards)
 
 
 @attrs.frozen

@@ -32,7 +32,7 @@ _PARTS, _LEAST_WORK = 4, 50_000  # Each part has its own matrix of slopes.
 _FORM = (
     "Moments have a closed form if each qubit has one-qubit gates, then rotations about one axis, "
     "alone or in pairs, and then fixed gates that turn that axis away from Z altogether, as in "
-    "ion_trap_ansatz and iqp_ansatz."
+    "ion_trap_ansatz and iqp_ansatz. A fixed two-qubit gate, such as CZ, must become a rotation."
 )
 
 
@@ -181,7 +181,11 @@ def _form(circuit: Circuit) -> _Form:
     for place, gate in enumerate(circuit.gates):
         qubit, fits = gate.qubits[0], len(gate.qubits) <= 1 + isinstance(gate, Rotation)
         if isinstance(gate, Fixed):
-            if fits and axes[qubit]:
+            own = pauli_matrix(axes[qubit] or "I")
+            if fits and (
+                suffixes[qubit] is not None
+                or not np.allclose(gate.matrix @ own, own @ gate.matrix, rtol=0, atol=1e-13)
+            ):
                 before = suffixes[qubit]
                 suffixes[qubit] = gate.matrix if before is None else gate.matrix @ before
             else:

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bornbench.core.bits import require_sample_size
+from bornbench.core.bits import indices_of, require_sample_size
 from bornbench.core.capabilities import supports
 from bornbench.core.distributions import Distribution, Samples, Table, draw, require_distribution
 from bornbench.core.errors import InputError, UnsupportedError, check, require_count
@@ -230,16 +230,15 @@ def _minibatch(target: Distribution, rows: int, key: Key) -> Samples:
 
 def _cross_entropy(target: Distribution) -> Compare:
     """The likelihood of a model that gives its whole table."""
-    atoms, weights = target.support.indices, target.support.weights
+    atoms, weights = indices_of(target.support.bits), target.support.weights
 
     def compare(p: Distribution, carry: Carry, key: Key) -> Comparison:
         # The floor keeps an impossible row finite, so that a line search can back away from it.
-        probabilities = np.maximum(p.table().weights.take(atoms), 1e-100)
+        probabilities = np.maximum(p.table().weights_at(atoms), 1e-100)
 
         def witness(at: Distribution) -> Floats:
-            values = np.zeros(1 << at.n_bits)
-            values[atoms] = -weights / probabilities
-            return values if isinstance(at, Table) else values[at.indices]
+            values = p.table().spread(atoms, -weights / probabilities)
+            return values if isinstance(at, Table) else np.asarray(values)[at.indices]
 
         return Comparison(-float(weights @ np.log(probabilities)), witness)
 

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bornbench.core.gpu import gpu
 from bornbench.core.keys import Key, branch, generator
 from bornbench.core.values import Bits, Floats
 from bornbench.kernels.boltzmann import anneal
 from bornbench.kernels.monte_carlo import Indices, Reals
 from bornbench.kernels.threads import map_threads
-from bornbench.models.boltzmann.chains import gpu, sweep_work, threaded_parts
+from bornbench.models.boltzmann.chains import sweep_work, threaded_parts
 from bornbench.models.boltzmann.layout import Layout
 from bornbench.models.boltzmann.marginal_weights import couplings_of
 
@@ -79,7 +80,11 @@ def annealed(
 ) -> Bits:
     """The first slice of each read, with a column a slot. Weighted stages resample the reads."""
     machine = layout.network, couplings_of(layout.single, params), layout.order
-    sweep = gpu().anneal if device == "cuda" else functools.partial(_on_threads, sweep_work(layout))
+    sweep = (
+        gpu("monte_carlo_cuda").anneal
+        if device == "cuda"
+        else functools.partial(_on_threads, sweep_work(layout))
+    )
     count, random = len(reads), generator(branch(branch(key, "resampling"), reads.start))
     everyone = parents = np.arange(count, dtype=np.uint32)
     paths = np.zeros((count, stages[0].slices * layout.n_slots // 8), np.uint8)
@@ -98,7 +103,7 @@ def annealed(
         due = number >= len(stages) - 2 or stages[number + 1].slices < slices
         if uneven or (due and importance.any()):
             parents, importance = _resampled(weights, random.random()), np.zeros(count)
-    first_slices = gpu().fetched(paths) if device == "cuda" else paths
+    first_slices = gpu("monte_carlo_cuda").fetched(paths) if device == "cuda" else paths
     return np.unpackbits(first_slices, axis=1, count=layout.n_slots, bitorder="little")
 
 

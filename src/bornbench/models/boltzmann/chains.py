@@ -1,13 +1,10 @@
 """Running many chains, on threads or on a GPU, and what both samplers do with them."""
 
-import functools
-from typing import Any
-
 import numpy as np
 
 from bornbench.core.bits import require_sample_size
 from bornbench.core.distributions import Samples
-from bornbench.core.errors import UnsupportedError
+from bornbench.core.gpu import gpu
 from bornbench.core.keys import Key, branch
 from bornbench.core.protocols import Carry, Forward
 from bornbench.core.score_function import centred_weights
@@ -20,7 +17,6 @@ from bornbench.kernels.threads import map_threads, new_halt
 from bornbench.models.boltzmann.layout import Layout
 from bornbench.models.boltzmann.marginal_weights import Completed, completed, couplings_of, score
 
-DEVICES = ("cpu", "cuda")
 # Multiplications in one thread's part: a few milliseconds, so that Ctrl-C is heard.
 PART_WORK = 2**27
 # Up to this many coupled hidden units are summed over for each data row; more are sampled.
@@ -51,7 +47,7 @@ def run_gibbs(
     """Sweep `order` in the chains whose `units` the rows hold, in place."""
     job = layout.network, couplings_of(layout.single, params), order, schedule, units
     if device == "cuda":
-        gpu().gibbs(job, 2 * layout.n_slots, rows, key)
+        gpu("monte_carlo_cuda").gibbs(job, 2 * layout.n_slots, rows, key)
         return seal(rows)
     work = (1 + schedule.sweeps + 2 * schedule.trips * schedule.leg) * sweep_work(layout)
     halt = new_halt()
@@ -66,21 +62,6 @@ def run_gibbs(
 def threaded_parts(chains: int, chain_work: int) -> list[slice]:
     size = WIDTH * (1 + PART_WORK // (WIDTH * chain_work))
     return [slice(start, start + size) for start in range(0, chains, size)]
-
-
-@functools.cache
-def gpu() -> Any:
-    """The GPU's kernels, or an error that says what is missing."""
-    try:
-        from bornbench.kernels import monte_carlo_cuda
-
-        monte_carlo_cuda.require_device()
-    except Exception as error:
-        raise UnsupportedError(
-            f'device="cuda" needs an NVIDIA GPU and the extra `cuda`, or else use '
-            f'device="cpu". The cause: {" ".join(str(error).split())}'
-        ) from error
-    return monte_carlo_cuda
 
 
 def positive_phase(

@@ -12,13 +12,13 @@ from bornbench.core.errors import (
     require_choice,
     require_count,
 )
+from bornbench.core.gpu import DEVICES
 from bornbench.core.keys import Key, branch
 from bornbench.core.protocols import Carry, Forward
 from bornbench.core.values import Bits, Floats, seal
 from bornbench.kernels.boltzmann_steps import FROM_DATA, PERSISTENT, RESAMPLED
 from bornbench.kernels.monte_carlo import Sweeps
 from bornbench.models.boltzmann.chains import (
-    DEVICES,
     PART_WORK,
     contrast,
     new_rows,

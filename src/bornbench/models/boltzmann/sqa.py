@@ -14,12 +14,12 @@ from bornbench.core.errors import (
     require_positive,
 )
 from bornbench.core.fingerprint import added_field
+from bornbench.core.gpu import DEVICES
 from bornbench.core.keys import Key, branch, generator
 from bornbench.core.protocols import Carry, Forward
 from bornbench.core.values import Bits, Floats, seal
 from bornbench.models.boltzmann.annealing import annealed, plain_stages, weighted_stages
 from bornbench.models.boltzmann.chains import (
-    DEVICES,
     contrast,
     new_rows,
     positive_phase,

@@ -13,10 +13,10 @@ from bornbench.core.circuits import Circuit, Rotation
 from bornbench.core.distributions import Distribution
 from bornbench.core.errors import InputError, TooLargeError, UnsupportedError
 from bornbench.core.fingerprint import init_fields
+from bornbench.core.gpu import fill_rows
 from bornbench.core.keys import Key, branch
 from bornbench.core.protocols import HasBatch, Model
 from bornbench.core.values import Bits, Floats, seal
-from bornbench.kernels.measurement import draw_rows
 
 MAX_SHIFTED = 5000
 _BATCH_ENTRIES = 2**20  # The probabilities that are held at once.
@@ -83,7 +83,7 @@ def simulate_shots(engine: Engine, population: Floats, shots: int, key: Key) -> 
     size = max(1, _BATCH_ENTRIES >> engine.n_bits)
     for first in range(0, len(population), size):
         for k, table in enumerate(run_each(engine, population[first : first + size], key), first):
-            draw_rows(table.weights, branch(key, k), rows[k])
+            fill_rows(table, branch(key, k), rows[k])
     return rows
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from bornbench.core.circuits import Circuit
+from bornbench.core.distributions import Table
 from bornbench.core.values import Complexes, Floats, floats, seal
 from bornbench.kernels.amplitude_lanes import WIDTH
 from bornbench.kernels.fused_rotations import advance_fused, multiply_out
@@ -15,7 +16,7 @@ from bornbench.kernels.threads import map_threads
 from bornbench.models.state_vector.cache_blocking import Sweep, sweeps
 from bornbench.models.state_vector.fusion import Fused, fuse
 from bornbench.models.state_vector.pauli_frame import pauli_rotations
-from bornbench.models.state_vector.turns import real_turns, widened
+from bornbench.models.state_vector.turns import real_turns
 
 _PARTS = 256  # A sweep is cut into at most so many for the threads.
 _FUSED_FROM = 2**16  # Numbers in the state. Below, planning and compiling cost more than it gains.
@@ -42,13 +43,17 @@ class Plan(NamedTuple):
         self._advance(params, state, table)
         return state, table[: self.strings]
 
+    def forward(self, params: Floats, gradient: bool) -> tuple[Table, Callable[[Floats], Floats]]:
+        """The table, and the map from a witness's values to the gradient, which is called once."""
+        state, weights = self.evolve(params)
+        return Table.trusted(weights), functools.partial(self.gradient, params, state)
+
     def table(self, params: Floats) -> Floats:
         table, state = np.empty(self.entries), self._spare_state()
         self._advance(params, table if state is None else state, table)
         return seal(table)[: self.strings]
 
-    def tables(self, population: Floats) -> Floats:
-        """A row of probabilities for each row of parameters."""
+    def tables(self, population: Floats) -> list[Table]:
         tables = np.empty((len(population), self.entries))
 
         def fill(first: int) -> None:
@@ -60,7 +65,7 @@ class Plan(NamedTuple):
         small = len(self.sweeps[-1].corners) <= _FEW_BLOCKS and self.length >= _LEAST_SHARED
         size = max(1, _WORK_A_PART // self.length) if small else len(population)
         map_threads(fill, range(0, len(population), size or 1))
-        return seal(tables)[:, : self.strings]
+        return list(map(Table.trusted, seal(tables)[:, : self.strings]))
 
     def gradient(self, params: Floats, state: Floats, witness: Floats) -> Floats:
         """The gradient of the witness's mean. It uses up the state."""
@@ -68,18 +73,16 @@ class Plan(NamedTuple):
             witness = seal(np.resize(witness, self.entries))
         return self._retreat(params, state, np.empty(self.sweeps[-1].filled, self.dtype), witness)
 
-    def amplitudes(self, state: Floats) -> Complexes:
-        parts = state.reshape(-1, self.length // self.entries, _width(self.dtype))
-        amplitudes = parts[:, 0].astype(np.complex128)
-        amplitudes.imag = parts[:, 1] if self.length > self.entries else 0
-        return amplitudes.ravel()[: self.strings]
+    def amplitudes(self, params: Floats) -> tuple[Complexes, Callable[[Complexes], Floats]]:
+        state, count = self.evolve(params)[0], self.length // self.entries
+        amplitudes: Any = [1 + 0j, 1j][:count] @ state.reshape(-1, count, _width(self.dtype))
 
-    def overlap_gradient(self, params: Floats, state: Floats, vector: Complexes) -> Floats:
-        """The gradient of Re <vector|state>. It uses up the state."""
-        halves = np.resize(vector / 2, self.entries).reshape(-1, 1, _width(self.dtype))
-        parts = [halves.real, halves.imag][: self.length // self.entries]
-        adjoint: Any = np.concatenate(parts, axis=1, dtype=self.dtype).ravel()
-        return self._retreat(params, state, adjoint, _NO_WITNESS)
+        def pullback(vector: Complexes) -> Floats:
+            halves = np.resize(vector / 2, self.entries).reshape(-1, 1, _width(self.dtype))
+            parts: Any = np.concatenate([halves.real, halves.imag][:count], 1, dtype=self.dtype)
+            return self._retreat(params, state, parts.ravel(), _NO_WITNESS)
+
+        return amplitudes.ravel()[: self.strings], pullback
 
     def _retreat(self, params: Floats, state: Floats, adjoint: Floats, witness: Floats) -> Floats:
         shares = []
@@ -88,12 +91,14 @@ class Plan(NamedTuple):
             witness = _NO_WITNESS
         return functools.reduce(np.add, shares)
 
-    def purity(self, state: Floats, bit: int) -> float:
-        """(1 + <X>^2 + <Y>^2 + <Z>^2) / 2, for the qubit that this bit of a table's index holds."""
-        imaginary, width = self.length > self.entries, _width(self.dtype)
-        mask = widened(bit, width) if imaginary else bit
-        axes = [(mask, 0), (0, mask)] + [(mask | width, mask | width)] * imaginary
-        return (1 + sum(expectation(state, x, z) ** 2 for x, z in axes)) / 2
+    def expectations(self, params: Floats) -> Callable[[int, int], float]:
+        """Of X^x Z^z on the state as a real vector, given the masks x and z."""
+        return functools.partial(expectation, self.evolve(params)[0])
+
+    @property
+    def imaginary_bit(self) -> int:
+        """Of the state's index, or 0 if the state is real."""
+        return _width(self.dtype) * (self.length > self.entries)
 
     def _spare_state(self) -> Floats | None:
         """None if the state is real: it fits in its table, and gives way to its squares."""

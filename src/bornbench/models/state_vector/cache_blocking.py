@@ -22,6 +22,30 @@ RUN = 2**8
 _WINDOW = 2048
 
 
+class Layout(NamedTuple):
+    """What a device asks of the order of the work."""
+
+    width: int  # The numbers that it turns at once.
+    block: int
+    run: int
+
+
+class Stage(NamedTuple):
+    """A sweep on any device. The bits `outside` tell its blocks apart."""
+
+    turns: Ints
+    angles: Floats
+    outside: list[int]
+    starts: Ints
+    run: int
+    filled: int
+
+    @property
+    def length(self) -> int:
+        """How much of the state it covers."""
+        return len(self.starts) * self.run << len(self.outside)
+
+
 class Sweep(NamedTuple):
     """The leading arguments of `advance` and `retreat`."""
 
@@ -34,13 +58,19 @@ class Sweep(NamedTuple):
 
     @property
     def length(self) -> int:
-        """How much of the state it covers."""
         return len(self.corners) * len(self.starts) * self.run
 
 
 def sweeps(turns: list[Turn], length: int, width: int) -> list[Sweep]:
+    found = stages(turns, length, Layout(width, BLOCK, RUN))
+    return [
+        Sweep(s.turns, s.angles, combinations(s.outside), s.starts, s.run, s.filled) for s in found
+    ]
+
+
+def stages(turns: list[Turn], length: int, layout: Layout) -> list[Stage]:
     """Sweeps that take |0...0> to the final state, which has `length` numbers."""
-    size, extent = min(length, BLOCK), width
+    size, extent = min(length, layout.block), layout.width
     head: list[tuple[Turn, int]] = []  # All that happens while the state is a single block.
     groups: list[tuple[list[Turn], _Span]] = []
     for first in range(0, len(turns), _WINDOW):
@@ -48,23 +78,23 @@ def sweeps(turns: list[Turn], length: int, width: int) -> list[Sweep]:
         while queue.waiting:
             if extent <= size:
                 head += [(turn, extent) for turn in queue.take_tiled(extent)]
-            elif taken := queue.take((span := _Span(extent)).admit):
+            elif taken := queue.take((span := _Span(extent, layout)).admit):
                 groups.append((taken, span))
                 continue
             extent *= 2 if queue.waiting else 1
     if length > max(extent, size):  # No turn flips the first qubit, but its half must be written.
-        groups.append(([], _Span(length)))
-    result = [Sweep(*_rows(head), combinations([]), combinations([]), size, 0)]
+        groups.append(([], _Span(length, layout)))
+    result = [Stage(*_rows(head), [], combinations([]), size, 0)]
     for taken, span in groups:
         result.append(_blocked(taken, span, result[-1].length))
     return result
 
 
-def _blocked(turns: list[Turn], span: "_Span", filled: int) -> Sweep:
+def _blocked(turns: list[Turn], span: "_Span", filled: int) -> Stage:
     """The sweep in coordinates whose low bits run through a block, and high bits over blocks."""
     for bit in bits_of_mask(span.extent - 1):
         span.admit(bit)
-    pivots = sorted(span.vectors)
+    pivots, (_, block, run) = sorted(span.vectors), span.layout
     inside = [span.vectors[pivot] for pivot in pivots]
     outside = [bit for bit in bits_of_mask(span.extent - 1) if bit not in pivots]
     local = [
@@ -74,9 +104,9 @@ def _blocked(turns: list[Turn], span: "_Span", filled: int) -> Sweep:
         )
         for turn in turns
     ]
-    rows = _rows([(turn, BLOCK) for turn in Queue(local).take_tiled(BLOCK)])
-    starts = combinations([vector for vector in inside if vector >= RUN])
-    return Sweep(*rows, combinations(outside), starts, RUN, filled)
+    rows = _rows([(turn, block) for turn in Queue(local).take_tiled(block)])
+    starts = combinations([vector for vector in inside if vector >= run])
+    return Stage(*rows, outside, starts, run, filled)
 
 
 def _rows(turns: list[tuple[Turn, int]]) -> tuple[Ints, Floats]:
@@ -144,9 +174,10 @@ class Queue:
 class _Span:
     """The masks that a block is closed under: a subspace over GF(2), in reduced echelon form."""
 
-    def __init__(self, extent: int) -> None:
-        self.extent = extent
-        self.vectors = {bit: bit for bit in bits_of_mask(RUN - 1)}  # Each under its highest bit.
+    def __init__(self, extent: int, layout: Layout) -> None:
+        self.extent, self.layout = extent, layout
+        # Each lies under its highest bit.
+        self.vectors = {bit: bit for bit in bits_of_mask(layout.run - 1)}
 
     def admit(self, x: int) -> bool:
         """Whether x is inside, after growing to hold it if there is room."""
@@ -154,7 +185,7 @@ class _Span:
             return False
         for pivot, vector in self.vectors.items():
             x ^= vector if x & pivot else 0
-        if x and 1 << len(self.vectors) < BLOCK:
+        if x and 1 << len(self.vectors) < self.layout.block:
             top = 1 << x.bit_length() - 1
             self.vectors = {p: v ^ x if v & top else v for p, v in self.vectors.items()} | {top: x}
             return True

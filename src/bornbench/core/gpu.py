@@ -1,0 +1,134 @@
+"""Tables and witnesses that stay on a GPU. Code that knows nothing of them gets a copy."""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bornbench.core.bits import bits_of, indices_of, require_table_size
+from bornbench.core.distributions import Distribution, Table
+from bornbench.core.errors import TooLargeError, UnsupportedError, format_bytes
+from bornbench.core.keys import Key
+from bornbench.core.values import Bits, Floats, Ints, seal
+from bornbench.kernels.measurement import draw_rows, uniforms
+
+DEVICES = ("cpu", "cuda")
+_CHECKED_BYTES = 2**26  # Asking for the free memory costs more than a smaller allocation.
+
+
+@functools.cache
+def gpu(module: str = "cuda_vectors") -> Any:
+    """A module of the GPU's kernels, or an error that says what is missing."""
+    try:
+        importlib.import_module("numba.cuda").current_context()
+        return importlib.import_module(f"bornbench.kernels.{module}")
+    except Exception as error:
+        raise UnsupportedError(
+            f'device="cuda" needs an NVIDIA GPU and the extra `cuda`, or else use '
+            f'device="cpu". The cause: {" ".join(str(error).split())}'
+        ) from error
+
+
+def require_memory(size: int) -> None:
+    if size >= _CHECKED_BYTES and size > (free := gpu().free_bytes()):
+        raise TooLargeError(
+            f"This needs {format_bytes(size)} on the GPU, where {format_bytes(int(free))} are "
+            'free. Use fewer qubits or precision="single". Likelihood needs the least.'
+        )
+
+
+def empty(length: int, dtype: Any = np.float64) -> Any:
+    require_memory(length * np.dtype(dtype).itemsize)
+    return gpu().cuda.device_array(length, dtype)
+
+
+def upload(array: Any) -> Any:
+    require_memory(array.nbytes)
+    return gpu().cuda.to_device(np.array(array, order="C"))
+
+
+def gathered(vector: Any, atoms: Ints) -> Floats:
+    out = empty(len(atoms))
+    gpu().each(gpu().gather, len(atoms), out, upload(atoms), vector)
+    return np.asarray(out.copy_to_host())
+
+
+def add_at(vector: Any, atoms: Ints, values: Floats, clear: bool = False) -> Any:
+    """Add values at distinct atoms, with `clear` to a vector of zeros."""
+    if clear:
+        gpu().each(gpu().fill, len(vector), vector)
+    gpu().each(gpu().scatter, len(atoms), vector, upload(atoms), upload(values), number=1)
+    return vector
+
+
+class Dense:
+    """The values of a witness."""
+
+    def __init__(self, vector: Any) -> None:
+        self.vector = vector
+
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        return self.vector.copy_to_host()
+
+    def witness(self, at: Distribution) -> Any:
+        return self if isinstance(at, Table) else gathered(self.vector, indices_of(at.bits))
+
+
+class Sparse(Dense):
+    """The values of a witness that is zero but for a few distinct atoms."""
+
+    def __init__(self, n_bits: int, atoms: Ints, values: Floats) -> None:
+        self.n_bits, self.atoms, self.values = n_bits, atoms, values
+
+    @functools.cached_property
+    def vector(self) -> Any:
+        return add_at(empty(1 << self.n_bits), self.atoms, self.values, clear=True)
+
+
+class GpuTable(Table):
+    """`make` gives the table when it is first needed, and `read` some entries without it."""
+
+    def __init__(
+        self, n_bits: int, make: Callable[[], Any], read: Callable[[Ints], Floats] | None = None
+    ) -> None:
+        vars(self).update(_n_bits=n_bits, _make=make, _read=read)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self.weights,)
+
+    @property
+    def n_bits(self) -> int:
+        return int(vars(self)["_n_bits"])
+
+    @functools.cached_property
+    def vector(self) -> Any:
+        return vars(self).pop("_make")()
+
+    @functools.cached_property
+    def weights(self) -> Floats:
+        require_table_size(self.n_bits, "On the GPU, use Likelihood, Kl, Mmd or Sinkhorn.")
+        return seal(np.asarray(self.vector.copy_to_host()))
+
+    def weights_at(self, atoms: Ints) -> Floats:
+        read = vars(self)["_read"]
+        return np.asarray(read(atoms) if read else gathered(self.vector, atoms))
+
+    def spread(self, atoms: Ints, values: Floats) -> Any:
+        return Sparse(self.n_bits, atoms, values)
+
+
+def multiplied(vector: Any, matrices: Floats) -> Any:
+    """kron(*matrices) @ vector, as a new vector."""
+    out = empty(len(vector))
+    gpu().multiply(vector, out, matrices)
+    return out
+
+
+def fill_rows(table: Any, key: Key, rows: Bits) -> None:
+    """Independent draws from a table, wherever it lies."""
+    if isinstance(table, GpuTable):
+        rows[:] = bits_of(gpu().draw(table.vector, uniforms(key, len(rows))), table.n_bits)
+    else:
+        draw_rows(table.weights, key, rows)
