@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 import attrs
 import pandas as pd
 
-from bornbench.benchmarks.claims import Claim, claim_table
 from bornbench.core.errors import InputError
 from bornbench.core.files import (
     PathLike,
@@ -88,7 +87,7 @@ def write_page(
     title: str,
     *,
     summary: str | Sequence[str] = (),
-    claims: Sequence[Claim] = (),
+    claims: pd.DataFrame | None = None,
     sections: Sequence[Section] = (),
     settings: Mapping[str, object],
     reconstructions: Sequence[str] = (),
@@ -97,7 +96,7 @@ def write_page(
     """Write the claims, the sections, and then the settings and versions. Returns the page."""
     import jinja2
 
-    tables = {"claims": claim_table(claims)} if claims else {}
+    tables = {} if claims is None or claims.empty else {"claims": claims}
     pictures: dict[str, bytes] = {}
     for section in sections:
         tables |= {**section.tables, **section.data}
@@ -113,7 +112,7 @@ def write_page(
     html = environment.from_string(template).render(
         title=title,
         summary=_paragraphs(summary),
-        claims=claims,
+        claims=tables["claims"].to_dict("records") if "claims" in tables else [],
         sections=sections,
         pictures=pictures,
         digests=[hashlib.sha256(content).hexdigest() for content in files.values()],

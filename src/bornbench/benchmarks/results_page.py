@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
-from bornbench.benchmarks.claims import Claim
+from bornbench.benchmarks.claims import Claim, claim_table
 from bornbench.benchmarks.html_page import Section, beside, write_page
 from bornbench.benchmarks.verdict import Verdict, contest_name
 from bornbench.core.files import PathLike
@@ -100,7 +100,7 @@ def write_results(
         out,
         f"Models of {results.title}",
         summary=judged.sentence.splitlines(),
-        claims=[pair_claim(pair, contests) for _, pair in judged.pairs.iterrows()],
+        claims=claim_table([pair_claim(pair, contests) for _, pair in judged.pairs.iterrows()]),
         sections=sections,
         settings=results.settings,
         reconstructions=reconstructions,

@@ -6,6 +6,7 @@ from typing import Any
 
 from bornbench.benchmarks import tasks
 from bornbench.benchmarks.benchmark import crossed, named
+from bornbench.benchmarks.claims import claim_table
 from bornbench.benchmarks.html_page import Section, page_files, page_path, write_page
 from bornbench.benchmarks.task import Task
 from bornbench.commands import portfolio_page as page
@@ -145,7 +146,7 @@ def _write(
         out,
         "The portfolio benchmark",
         summary=results.notes,
-        claims=results.claims,
+        claims=claim_table(results.claims),
         sections=[*sections, page.example_section("One instance", task)],
         settings=results.settings,
         reconstructions=page.RECONSTRUCTIONS,

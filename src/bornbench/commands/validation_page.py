@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bornbench.benchmarks.claims import Claim
+from bornbench.benchmarks.claims import Claim, claim_table
 from bornbench.benchmarks.html_page import Section, page_files, write_page
 from bornbench.commands.backtest_page import PICTURES, TABLES, backtest_sections, named
 from bornbench.commands.forecast_validation import ForecastValidation
@@ -68,7 +68,7 @@ def write_validation(result: Validation | ForecastValidation, out: PathLike, for
         out,
         f"Validation of a model of {named(model.series)}",
         summary=result.sentences,
-        claims=claims,
+        claims=claim_table(claims),
         sections=[*sections, _data(result), Section("Limits", limits)],
         settings=identity | settings,
         force=force,

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import attrs
 import pandas as pd
 
 from bornbench.benchmarks import tasks
 from bornbench.benchmarks.benchmark import named
 from bornbench.benchmarks.claims import Claim
 from bornbench.benchmarks.html_page import Section, write_page
+from bornbench.benchmarks.judgements import Judgement, judgement_table, settings_table
 from bornbench.commands import portfolio_page as page
 from bornbench.commands.portfolio import YARDSTICKS, summarised
 from bornbench.commands.portfolio_results import (
@@ -19,51 +21,109 @@ from bornbench.commands.portfolio_results import (
 )
 from bornbench.contenders.presets import RBM_STEPS, alcazar_born, alcazar_rbm
 from bornbench.core.files import PathLike
+from bornbench.data.frames import Tabular
+from bornbench.optimizers.sgd import Sgd
 
 _LONG_CHAINS = {"rbm-10": 10, "rbm-100": 100}
+_MODERN = ("born-cardinality", "independent-given-count", "autoregressive")
 _QUICK: dict[str, Any] = {"levels": (0.0015, 0.0025), "universes": 2}
 _NEAR_UNIFORM = 0.8
+# The paper names PCD and no rate. The first is our default.
+_RATE, _FIXED = "the RBM's learning rate", 0.1
+_RATES = {"falling, tuned": "", f"fixed at {_FIXED}": "-fixed"}
+# Five universes of 4 assets gave a lead of 0.04 with a spread of 0.06. A power of 80% against that
+# takes (2.8 * 0.06 / 0.04)^2 of them.
+_SMALL_UNIVERSES = 20
 _MODELS = (
     "born trains by CMA-ES, and born-lbfgs by L-BFGS. rbm trains by PCD with K = 1, and rbm-10 and "
-    "rbm-100 with K = 10 and 100. The claims on parity and on uniform-cardinality are ours."
+    f"rbm-100 with K = 10 and 100, at a falling rate; those named fixed keep {_FIXED}. "
+    "Each claim is judged under both. The claims on parity and on uniform-cardinality are ours."
 )
 
 
 def reproduce_alcazar(
-    out: PathLike, *, quick: bool, seed: int, force: bool = False, **where: Any
-) -> list[Claim]:
+    out: PathLike,
+    *,
+    quick: bool,
+    seed: int,
+    prices: Tabular | None = None,
+    force: bool = False,
+    **where: Any,
+) -> list[Judgement]:
     """Write the page to `out`. `where` goes to `study`."""
-    task = tasks.markowitz(seed=seed, **(_QUICK if quick else {}))
+    task = tasks.markowitz(prices, seed=seed, **(_QUICK if quick else {}))
     steps, repeats = (RBM_STEPS // 8, 1) if quick else (RBM_STEPS, 11)
-    field = {"born": alcazar_born("cma-es"), "rbm": alcazar_rbm(steps=steps), **named(YARDSTICKS)}
-    field |= {name: alcazar_rbm(sweeps=k, steps=steps) for name, k in _LONG_CHAINS.items()}
-    field["born-lbfgs"] = alcazar_born()
+    rbms = {
+        name: alcazar_rbm(sweeps=k, steps=steps) for name, k in {"rbm": 1, **_LONG_CHAINS}.items()
+    }
+    field = {"born": alcazar_born("cma-es"), **rbms, **named(YARDSTICKS)}
+    field |= {
+        f"{name}-fixed": attrs.evolve(rbm, optimizer=Sgd(_FIXED)) for name, rbm in rbms.items()
+    }
+    field |= {"born-lbfgs": alcazar_born(), **named(_MODERN)}
     results = summarised(task, field, repeats, seed, {"steps": steps, "quick": quick}, **where)
-    # The paper's claims were chosen beforehand, so each has an interval of its own.
-    claims = [*main_claims(results.instances, together=False), *_further_claims(results.instances)]
+    small = results.instances[results.instances["assets"] == (least := min(task.settings["sizes"]))]
+    if not quick:
+        more = tasks.markowitz(
+            prices,
+            sizes=[least],
+            levels=task.settings["levels"],
+            universes=_SMALL_UNIVERSES,
+            seed=seed,
+        )
+        rivals = {name: field[name] for name in ("born", "rbm", "rbm-fixed")}
+        small = summarised(more, rivals, repeats, seed, {}, **where).instances
+    each = [
+        _claims(*(_at_rate(t, end) for t in (results.instances, small))) for end in _RATES.values()
+    ]
+    settings = [{_RATE: rate} for rate in _RATES]
+    judgements = [Judgement(settings, claims) for claims in zip(*each, strict=True)]
     longer = {
-        "scaling-k": page.scaling_figure(results, ["born", "born-lbfgs", "rbm", *_LONG_CHAINS]),
+        "scaling-k": page.scaling_figure(results, ["born", "born-lbfgs", *rbms]),
         "wins-k": page.wins_figure(results, "born", list(_LONG_CHAINS)),
     }
-    wins = {"wins": page.wins_figure(results, "born", ["rbm"])}
+    wins = {"wins": page.wins_figure(results, "born", ["rbm", "rbm-fixed"])}
+    shown = ["born", "rbm", "rbm-fixed", *YARDSTICKS]
+    modern = pd.DataFrame(results).pivot(index="assets", columns="model", values="kl")
     sections = [
         page.example_section("Figure 2: from frontiers to a target", task),
-        page.results_section("Figure 3a: scaling", (), results, ["born", "rbm", *YARDSTICKS]),
+        page.results_section("Figure 3a: scaling", (), results, shown),
         Section("Figure 3b to e: instance by instance", "born wins below the diagonal.", wins),
         Section("Figure 4: longer Gibbs chains", figures=longer),
+        Section(
+            "Our best models on the same problems",
+            "The median KL divergence; lower is better. born-cardinality and "
+            "independent-given-count are told how many assets are held.",
+            tables={"modern": modern[["born", "rbm-100", *_MODERN]].reset_index()},
+            data={"settings": settings_table(judgements), "smallest": small},
+        ),
     ]
     warning = ["This is a quick run, too short for its verdicts to count."] if quick else []
     write_page(
         out,
         "Alcazar et al., Classical versus Quantum Models in Machine Learning",
         summary=[*warning, _MODELS, *results.notes],
-        claims=claims,
+        claims=judgement_table(judgements),
         sections=sections,
         settings=results.settings,
         reconstructions=page.RECONSTRUCTIONS,
         force=force,
     )
-    return claims
+    return judgements
+
+
+def _at_rate(instances: pd.DataFrame, ending: str) -> pd.DataFrame:
+    """The RBMs of one rate under the plain names, and all other models."""
+    names = instances["model"]
+    kept = ~names.str.startswith("rbm") | (names.str.endswith("-fixed") == bool(ending))
+    return instances[kept].assign(model=names.str.removesuffix("-fixed"))
+
+
+def _claims(instances: pd.DataFrame, small: pd.DataFrame) -> list[Claim]:
+    """The paper's claims were chosen beforehand, so each has an interval of its own."""
+    claims = [*main_claims(instances, together=False), *_further_claims(instances)]
+    surer = [*main_claims(small, together=False), nearly_all_claim(small)]
+    return list({claim.statement: claim for claim in claims + surer}.values())
 
 
 def _further_claims(instances: pd.DataFrame) -> list[Claim]:

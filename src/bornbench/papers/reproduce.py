@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from bornbench.benchmarks.claims import claim_table
 from bornbench.benchmarks.html_page import beside, page_path
+from bornbench.benchmarks.judgements import judgement_table
 from bornbench.core.errors import require_choice, require_count
 from bornbench.core.files import PathLike
+from bornbench.data.frames import Tabular
 from bornbench.papers.alcazar import reproduce_alcazar
 from bornbench.papers.coyle.run import reproduce_coyle
 
@@ -18,6 +19,7 @@ _PAPERS: dict[str, Any] = {"coyle": reproduce_coyle, "alcazar": reproduce_alcaza
 
 def reproduce(
     paper: str,
+    prices: Tabular | None = None,
     *,
     out: PathLike | None = None,
     force: bool = False,
@@ -27,18 +29,29 @@ def reproduce(
     store: PathLike | None = None,
     scheduler: Any = None,
 ) -> pd.DataFrame:
-    """Rerun the paper "coyle" or "alcazar", write its page, and return its claims with verdicts.
+    """Rerun a paper's experiments, write its page, and return its claims with their verdicts.
 
-    `out` is bornbench-reproduce/<paper> by default, and `.attrs["page"]` is the page's path.
-    Finished runs go to `store`, by default the folder cells beside the page, so that a second
-    call continues. `quick` draws every figure from short runs, whose verdicts do not count. Only
-    `force` replaces files that are not an earlier page's.
+    A claim "holds", "does not hold", "depends" on a choice that its `note` names, "needs hardware"
+    or is "undecided". The table's `.attrs["page"]` is the page's path.
+
+    Args:
+        paper: "coyle" or "alcazar".
+        prices: Your own prices: four series for Coyle et al., or stocks for Alcazar et al.
+        out: The page's folder, by default bornbench-reproduce/<paper>.
+        force: Also replace files that are not an earlier page's.
+        quick: Draw every figure from short runs, whose verdicts do not count.
+        seed: For all runs.
+        workers: As in `study`.
+        store: Where finished runs are kept, so that a second call continues. By default it is the
+            folder cells beside the page.
+        scheduler: As in `study`.
     """
     require_choice("paper", paper, _PAPERS)
     require_count("seed", seed, 0)
     out = f"bornbench-reproduce/{paper}" if out is None else out
     page, store = page_path(out, force=force), beside(out, "cells") if store is None else store
     where = {"workers": workers, "store": store, "scheduler": scheduler}
-    claims = claim_table(_PAPERS[paper](out, force=force, quick=quick, seed=seed, **where))
+    options = {"prices": prices, "force": force, "quick": quick, "seed": seed}
+    claims = judgement_table(_PAPERS[paper](out, **options, **where))
     claims.attrs["page"] = str(page)
     return claims

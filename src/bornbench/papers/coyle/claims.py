@@ -1,17 +1,19 @@
-"""What the paper claims, each as a quantity with an interval over the runs."""
+"""What the paper claims, each as a quantity with an interval over the runs, in each setting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from bornbench.benchmarks.claims import Claim
 from bornbench.benchmarks.intervals import paired_interval
+from bornbench.benchmarks.judgements import Judgement, Setting
 from bornbench.core.values import Floats, floats
 from bornbench.papers.coyle import plan
 from bornbench.papers.coyle.plan import (
     BORN,
     LARGEST,
+    MARGIN,
     P22,
     P23,
     P24,
@@ -24,7 +26,8 @@ from bornbench.papers.coyle.plan import (
 )
 
 LEVEL = 0.95
-MARGIN = 0.02  # A difference in error below this counts as none.
+_OF_BORN, _OF_RBM = (plan.ZERO, plan.NOISE), (plan.TUNING, plan.SAMPLER)
+_OF_BOTH, _DEEPER = _OF_BORN + _OF_RBM, plan.LAYERS[1:]
 
 _Estimate = tuple[float, tuple[float, float]]
 
@@ -47,185 +50,287 @@ def largest(quantities: Sequence[Floats]) -> _Estimate:
 
 
 class _Runs:
-    """Measures as one value a run."""
+    """Measures as one value a run, in one setting. Without results, it notes what is asked for."""
 
-    def __init__(self, runs: pd.DataFrame, curves: pd.DataFrame) -> None:
-        self._curves = dict(list(curves.groupby(["problem", "model"])))
-        self._runs = runs.set_index(["problem", "model", "run"]).sort_index()
+    def __init__(self, runs: pd.DataFrame | None, curves: pd.DataFrame | None) -> None:
+        self._runs, self._curves = (
+            None if table is None else dict(list(table.groupby(["problem", "model"])))
+            for table in (runs, curves)
+        )
+        self.setting: Setting = {}
+        self.asked: dict[plan.Entry, bool] = {}  # With whether its curve is needed.
 
     def of(self, problem: Problem, model: Recipe, measure: str = "error") -> Floats:
-        return floats(self._runs[measure][str(problem), str(model)])
+        entry = plan.in_setting(problem, model, self.setting)
+        self.asked.setdefault(entry, False)
+        if self._runs is None:
+            return floats([problem.n, problem.n**2])
+        return floats(self._runs[tuple(map(str, entry))].sort_values("run")[measure])
 
     def lead(
         self, problem: Problem, a: Recipe = BORN, b: Recipe = RBM, measure: str = "error"
     ) -> Floats:
-        return self.of(problem, a, measure) - self.of(problem, b, measure)
+        return _minus(self.of(problem, a, measure), self.of(problem, b, measure))
 
     def running_lead(self, problem: Problem, a: Born, b: Born) -> Floats:
         """The lead at equal numbers of circuits, averaged over those that both have measured."""
         spent = np.linspace(0, min(self.of(problem, k, "circuits").min() for k in (a, b)), 1000)
 
-        def mean_errors(model: Born) -> Iterator[float]:
-            curves = self._curves[str(problem), str(model)].groupby("run")
-            for (_, curve), circuits in zip(
-                curves, self.of(problem, model, "circuits"), strict=True
-            ):
-                at = curve["step"] / curve["step"].max() * circuits
-                yield float(np.interp(spent, at, curve["forest_error"]).mean())
+        def mean_errors(model: Born) -> Floats:
+            entry, totals = (
+                plan.in_setting(problem, model, self.setting),
+                self.of(problem, model, "circuits"),
+            )
+            self.asked[entry] = True
+            if self._curves is None:
+                return totals
+            curves = (curve for _, curve in self._curves[tuple(map(str, entry))].groupby("run"))
+            return floats(
+                [
+                    np.interp(
+                        spent, c["step"] / c["step"].max() * circuits, c["forest_error"]
+                    ).mean()
+                    for c, circuits in zip(curves, totals, strict=True)
+                ]
+            )
 
-        return floats(np.subtract([*mean_errors(a)], [*mean_errors(b)]))
+        return _minus(mean_errors(a), mean_errors(b))
 
-    def entanglement(self, problem: Problem) -> Floats:
-        return self.of(problem, BORN, "final_entanglement")
+    def entanglement(self, problem: Problem, layers: int = 2) -> Floats:
+        return self.of(problem, Born(layers), "final_entanglement")
 
+    def judged(
+        self,
+        statement: str,
+        measure: str,
+        choices: Sequence[str],
+        estimate: Callable[[], _Estimate],
+        **bounds: float,
+    ) -> Judgement:
+        def claim(setting: Setting) -> Claim:
+            self.setting = setting
+            figure, interval = estimate()
+            return Claim(statement, measure, figure, interval, **bounds)
 
-def claims_of(table: pd.DataFrame, curves: pd.DataFrame) -> list[Claim]:
-    runs = _Runs(table, curves)
-    parts = (_rivalry, _entanglement, _largest_problem, _methods, _structures)
-    return [claim for part in parts for claim in part(runs)]
-
-
-def _rivalry(runs: _Runs) -> list[Claim]:
-    precise = [P24, P26, Problem(3, 4), Problem(4, 3)]
-    return [
-        Claim(
-            "The simulated Born machine always at least matches the RBM (abstract).",
-            "Its smallest lead in error over the eight problems of up to 12 qubits",
-            *smallest([runs.lead(problem) for problem in plan.SIMULATED]),
-            above=-MARGIN,
-        ),
-        Claim(
-            "It beats the RBM at higher precision (figures 9, 11 and 12).",
-            f"Its smallest lead at {', '.join(map(str, precise))}",
-            *smallest([runs.lead(problem) for problem in precise]),
-            above=0,
-        ),
-        Claim(
-            "Its lead grows with the size of the model (abstract).",
-            "Its mean lead at 12 qubits minus that at 4 and 6 qubits",
-            *smallest([_mean_lead(runs, [12]) - _mean_lead(runs, [4, 6])]),
-            above=0,
-        ),
-        Claim(
-            "It fits the marginals at (2,6) better than the RBM (figure 10).",
-            "The RBM's mean distance from the QQ diagonal minus its own, in standard deviations",
-            *smallest([runs.lead(P26, RBM, BORN, "qq_gap")]),
-            above=0,
-        ),
-    ]
+        return Judgement.across({name: plan.CHOICES[name] for name in choices}, claim)
 
 
-def _mean_lead(runs: _Runs, sizes: list[int]) -> Floats:
-    return _mean([runs.lead(problem) for problem in plan.SIMULATED if problem.n in sizes])
+def _in_blocks(quantities: Sequence[Floats]) -> Floats:
+    """A row for each, with the means of as many blocks of runs as the shortest has runs."""
+    blocks = min(map(len, quantities))
+    return floats([values.reshape(blocks, -1).mean(axis=1) for values in quantities])
 
 
 def _mean(quantities: Sequence[Floats]) -> Floats:
-    return floats(np.mean(quantities, axis=0))
+    return floats(_in_blocks(quantities).mean(axis=0))
 
 
-def _entanglement(runs: _Runs) -> list[Claim]:
-    q22, q23, q24, q26 = map(runs.entanglement, plan.TWO_PAIRS)
-    leads = pd.DataFrame([runs.lead(problem) for problem in plan.SIMULATED])
-    together = leads.corrwith(pd.DataFrame(map(runs.entanglement, plan.SIMULATED)))
+def _minus(a: Floats, b: Floats) -> Floats:
+    return floats(np.subtract(*_in_blocks([a, b])))
+
+
+def entries() -> dict[plan.Entry, bool]:
+    """Everything to train, and whether it needs a curve."""
+    _judgements(runs := _Runs(None, None))
+    return runs.asked | dict.fromkeys(plan.drawn(), True)
+
+
+def judgements_of(table: pd.DataFrame, curves: pd.DataFrame) -> list[Judgement]:
+    return _judgements(_Runs(table, curves))
+
+
+def _judgements(runs: _Runs) -> list[Judgement]:
+    parts = (_rivalry, _entanglement, _largest_problem, _methods, _structures)
+    return [judgement for part in parts for judgement in part(runs)]
+
+
+def _rivalry(runs: _Runs) -> list[Judgement]:
+    precise = [P24, P26, Problem(3, 4), Problem(4, 3)]
+
+    def mean_lead(*sizes: int) -> Floats:
+        return _mean([runs.lead(problem) for problem in plan.SIMULATED if problem.n in sizes])
+
     return [
-        Claim(
+        runs.judged(
+            "The simulated Born machine always at least matches the RBM (abstract).",
+            "Its smallest lead in error over the eight problems of up to 12 qubits",
+            _OF_BOTH,
+            lambda: smallest([runs.lead(problem) for problem in plan.SIMULATED]),
+            above=-MARGIN,
+        ),
+        runs.judged(
+            "It beats the RBM at higher precision (figures 9, 11 and 12).",
+            f"Its smallest lead at {', '.join(map(str, precise))}",
+            _OF_BOTH,
+            lambda: smallest([runs.lead(problem) for problem in precise]),
+            above=0,
+        ),
+        runs.judged(
+            "Its lead grows with the size of the model (abstract).",
+            "Its mean lead at 12 qubits minus that at 4 and 6 qubits",
+            _OF_BOTH,
+            lambda: smallest([_minus(mean_lead(12), mean_lead(4, 6))]),
+            above=0,
+        ),
+        runs.judged(
+            "It fits the marginals at (2,6) better than the RBM (figure 10).",
+            "The RBM's mean distance from the QQ diagonal minus its own, in standard deviations",
+            _OF_BOTH,
+            lambda: smallest([runs.lead(P26, RBM, BORN, "qq_gap")]),
+            above=0,
+        ),
+    ]
+
+
+def _entanglement(runs: _Runs) -> list[Judgement]:
+    def rise(low: Problem, high: Problem) -> Floats:
+        return runs.entanglement(high) - runs.entanglement(low)
+
+    def correlations() -> Floats:
+        both = [f(problem) for f in (runs.lead, runs.entanglement) for problem in plan.SIMULATED]
+        leads, entanglements = map(pd.DataFrame, np.split(_in_blocks(both), 2))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return floats(leads.corrwith(entanglements))
+
+    return [
+        runs.judged(
             "Training drives entanglement close to zero at 2 and 3 bits (figure 13).",
             "The larger final entanglement of (2,2) and (2,3)",
-            *largest([q22, q23]),
+            _OF_BORN,
+            lambda: largest([runs.entanglement(problem) for problem in (P22, P23)]),
             below=0.1,
         ),
-        Claim(
+        runs.judged(
+            "It does so with more layers too (section 5).",
+            "The largest final entanglement of (2,2) and (2,3), with 3 and 4 layers",
+            _OF_BORN,
+            lambda: largest([runs.entanglement(p, n) for p in (P22, P23) for n in _DEEPER]),
+            below=0.1,
+        ),
+        runs.judged(
             "Trained circuits are more entangled at higher precision (figure 13).",
             "Final entanglement at (2,4) and (2,6) minus that at (2,2) and (2,3)",
-            *smallest([_mean([q24 - q22, q26 - q23])]),
+            _OF_BORN,
+            lambda: smallest([_mean([rise(P22, P24), rise(P23, P26)])]),
             above=0,
         ),
-        Claim(
+        runs.judged(
+            "The same holds for three pairs (figure 13).",
+            "Final entanglement at (3,4) minus that at (3,2)",
+            _OF_BORN,
+            lambda: smallest([rise(*plan.THREE_PAIRS)]),
+            above=0,
+        ),
+        runs.judged(
             "Entanglement goes with a lead over the RBM (abstract).",
             "The correlation of final entanglement with the lead, across the eight problems",
-            *smallest([floats(together)]),
+            _OF_BOTH,
+            lambda: smallest([correlations()]),
             above=0,
         ),
     ]
 
 
-def _largest_problem(runs: _Runs) -> list[Claim]:
-    return [
-        Claim(
-            "The Born machine of 28 qubits learns, to an error of about 0.20 (figure 14).",
-            "Its final error, simulated with readout noise where the paper used hardware",
-            *smallest([runs.of(LARGEST, BORN)]),
+def _largest_problem(runs: _Runs) -> list[Judgement]:
+    simulated = [
+        runs.judged(
+            "On a chip, 28 qubits learn to an error of about 0.20 (figure 14).",
+            "Its final error in a simulation with readout noise",
+            (),
+            lambda: smallest([runs.of(LARGEST, BORN)]),
             above=0.15,
         ),
-        Claim(
-            "At 28 qubits the RBM is ahead (figure 14).",
+        runs.judged(
+            "At 28 qubits the RBM is ahead of the chip (figure 14).",
             "The RBM's lead over that simulation",
-            *smallest([runs.lead(LARGEST, RBM, BORN)]),
+            (),
+            lambda: smallest([runs.lead(LARGEST, RBM, BORN)]),
             above=0,
         ),
     ]
+    return [judgement._replace(needs_hardware=True) for judgement in simulated]
 
 
-def _methods(runs: _Runs) -> list[Claim]:
+def _methods(runs: _Runs) -> list[Judgement]:
     def against(loss: str) -> Floats:
         pairs = [(Born(n, short=True), Born(n, loss, short=True)) for n in plan.LAYERS]
         return _mean([runs.running_lead(P22, *pair) for pair in pairs])
 
     return [
-        Claim(
+        runs.judged(
             "Sinkhorn is the best loss in speed and accuracy (figure A1).",
             "Its smaller lead over MMD and the adversary, averaged over training and layers",
-            *smallest([against(loss) for loss in plan.LOSSES[1:]]),
+            (plan.NOISE,),
+            lambda: smallest([against(loss) for loss in plan.LOSSES[1:]]),
             above=0,
         ),
-        Claim(
+        runs.judged(
             "The genetic algorithm is slower than gradients (figure A2).",
             "Adam's lead at equal numbers of circuits, averaged over training and the three sizes",
-            *smallest([_mean([runs.running_lead(p, BORN, plan.GENETIC) for p in (P22, P23, P24)])]),
+            (plan.NOISE, plan.POPULATION),
+            lambda: smallest(
+                [_mean([runs.running_lead(p, BORN, plan.GENETIC) for p in (P22, P23, P24)])]
+            ),
             above=0,
         ),
-        _no_effect(
+        runs.judged(
             "Adam does not change the RBM's final accuracy (section 4.2).",
             "Its gain in error over plain gradient descent at (2,4)",
-            runs.lead(P24, plan.ADAM, RBM),
+            _OF_RBM,
+            lambda: smallest([runs.lead(P24, plan.ADAM, RBM)]),
+            above=-MARGIN,
+            below=MARGIN,
         ),
     ]
 
 
-def _structures(runs: _Runs) -> list[Claim]:
-    deeper = plan.LAYERS[1:]
+def _structures(runs: _Runs) -> list[Judgement]:
     return [
-        _no_effect(
+        runs.judged(
             "Pruning the RBM to the circuit's connections changes little (section 5).",
             "The gain in error from pruning at (2,4)",
-            runs.lead(P24, plan.PRUNED, RBM),
+            _OF_RBM,
+            lambda: smallest([runs.lead(P24, plan.PRUNED, RBM)]),
+            above=-MARGIN,
+            below=MARGIN,
         ),
-        Claim(
+        runs.judged(
             "More than two layers bring no major gain (figure B1).",
             "The largest gain in error from 3 or 4 layers, at (2,2) and (2,4)",
-            *largest([runs.lead(p, Born(n), BORN) for p in (P22, P24) for n in deeper]),
+            _OF_BORN,
+            lambda: largest([runs.lead(p, Born(n), BORN) for p in (P22, P24) for n in _DEEPER]),
             below=MARGIN,
         ),
-        Claim(
+        runs.judged(
             "More hidden units do not help the RBM (figure B2).",
             "The largest gain in error from 2 or 3 times as many, at (2,2), (2,4) and (4,7)",
-            *largest([runs.lead(p, Rbm(n), RBM) for p in (P22, P24, LARGEST) for n in deeper]),
+            _OF_RBM,
+            lambda: largest(
+                [runs.lead(p, Rbm(n), RBM) for p in (P22, P24, LARGEST) for n in _DEEPER]
+            ),
             below=MARGIN,
         ),
-        Claim(
+        runs.judged(
+            "Nor do they help when the weights are trained (appendix B.2).",
+            "The largest gain in error from 2 or 3 times as many, at (2,2) and (2,4)",
+            _OF_RBM,
+            lambda: largest(
+                [runs.lead(p, Rbm(n, "all"), plan.WEIGHTS) for p in (P22, P24) for n in _DEEPER]
+            ),
+            below=MARGIN,
+        ),
+        runs.judged(
             "The Born machine also beats RBMs of 8 and 12 units with trained weights (figure B3).",
             "Its smaller lead at (2,4) and (2,6)",
-            *smallest([runs.lead(problem, BORN, plan.WEIGHTS) for problem in (P24, P26)]),
+            _OF_BOTH,
+            lambda: smallest([runs.lead(problem, BORN, plan.WEIGHTS) for problem in (P24, P26)]),
             above=0,
         ),
-        Claim(
+        runs.judged(
             "Training the weights makes a large difference at 28 units (figure B3).",
             "The gain in error from training them at (4,7)",
-            *smallest([runs.lead(LARGEST, plan.WEIGHTS, RBM)]),
+            (plan.TUNING,),
+            lambda: smallest([runs.lead(LARGEST, plan.WEIGHTS, RBM)]),
             above=MARGIN,
         ),
     ]
-
-
-def _no_effect(statement: str, measure: str, gains: Floats) -> Claim:
-    return Claim(statement, measure, *smallest([gains]), above=-MARGIN, below=MARGIN)

@@ -3,18 +3,18 @@
 import attrs
 import pandas as pd
 
-from bornbench.benchmarks.claims import Claim
 from bornbench.benchmarks.html_page import Section, write_page
+from bornbench.benchmarks.judgements import Judgement, judgement_table, settings_table
 from bornbench.core.files import PathLike
 from bornbench.data.returns import log_returns
 from bornbench.devices.noise import ASPEN_GATES, ASPEN_READOUT
 from bornbench.models.boltzmann.sqa import Sqa
 from bornbench.optimizers.genetic import Genetic
 from bornbench.papers.coyle import figures, plan, trials
-from bornbench.papers.coyle.claims import LEVEL, MARGIN
+from bornbench.papers.coyle.claims import LEVEL
 
 _CAPTIONS = {
-    "3": ("The data", "The paper's four currency pairs, from the ECB's reference rates."),
+    "3": ("The data", "The four series."),
     "5": ("The lattices", "The numbers are the chip's labels. Bits go to qubits in their order."),
     "7": (
         "The circuits and their entangling capability",
@@ -30,7 +30,7 @@ _CAPTIONS = {
         "The marginals at (2,6)",
         "Percentiles of decoded samples, averaged over the runs. The grey diagonal is perfect.",
     ),
-    "11": ("Three pairs", "EURUSD, GBPUSD and USDJPY."),
+    "11": ("Three pairs", "The first three series."),
     "12": ("Four pairs", "All four pairs."),
     "13": (
         "Entanglement before and after training",
@@ -54,12 +54,10 @@ _CAPTIONS = {
     ),
 }
 _RECONSTRUCTIONS = (
-    "The prices are the ECB's reference rates from 1999-01-04 to 2019-03-15. The paper names no "
-    "source, and has 5,070 returns.",
     "A problem with fewer than four pairs takes the first ones. Cutting a 16-bit code to its top "
     "bits gives bins of equal width between a series' extremes.",
     "The lattices of up to 12 qubits are ours, since the paper shows them only in figures.",
-    "The paper's simulator was noisy. Our stand-in is pyQuil's generic model: readout noise in "
+    "The journal version says that the simulator was noisy. Our stand-in is pyQuil's generic model: readout noise in "
     "training, and gate noise too for final circuits of up to "
     f"{trials.GATE_NOISE_QUBITS} qubits.",
     "Sinkhorn's cost is the Hamming distance, as in the first author's earlier code.",
@@ -69,15 +67,20 @@ _RECONSTRUCTIONS = (
     f"other seeds, with {trials.PILOT_READS} anneals a step, choose the best scale for each RBM, "
     "or the best rate where the weights are trained. pilots.csv has them all.",
     "Models train on all rows, and the forest compares equally many samples with those rows. Each "
-    "row is judged by a forest that was grown on the other three quarters.",
+    "row is judged by a forest that was grown on the other three quarters. "
+    "It has 100 trees, or 300 at 28 bits, where the paper has 1,000. Up to 8 bits, a model with "
+    "an exact table gets the error of the best discriminator, which the forest reaches there.",
+    "The Sinkhorn epsilon, the 250 samples, Adam's rate, the order of the qubits and the anneal's "
+    "schedule come from the journal version (Quantum Sci. Technol. 6, 024013).",
     "The paper's claims are in words. Their measures and thresholds are ours.",
 )
 
 
 def write_coyle(
     out: PathLike,
-    claims: list[Claim],
+    judgements: list[Judgement],
     prices: pd.DataFrame,
+    built_in: bool,
     tables: dict[str, pd.DataFrame],
     effort: plan.Effort,
     seed: int,
@@ -104,16 +107,27 @@ def write_coyle(
         "weights, or its rate where the weights are trained. real rows is one half of the data "
         "against the other.",
         tables={"results": _means(runs)},
-        data=data | {"pilots": tables["pilots"]},
+        data=data | {"pilots": tables["pilots"], "settings": settings_table(judgements)},
     )
+    modern = Section(
+        "Our best models on the same problems",
+        "Errors under the same forest, without noise. born-grown, boltzmann-grown and chow-liu "
+        "have at most the paper's two parameters a bit; born-mps and autoregressive have more. As "
+        "in the paper, each is judged on the rows that it learned, which favours large models.",
+        tables={"modern": _modern(runs, tables["modern"])},
+    )
+    source = "the ECB's reference rates from 1999-01-04 to 2019-03-15" if built_in else "your own"
     write_page(
         out,
         "Quantum versus classical generative modelling in finance",
         summary=_summary(effort),
-        claims=claims,
-        sections=[*sections, results],
-        settings=_settings(effort, seed, len(prices) - 1),
-        reconstructions=_RECONSTRUCTIONS,
+        claims=judgement_table(judgements),
+        sections=[*sections, results, modern],
+        settings=_settings(effort, seed, len(log_returns(prices))),
+        reconstructions=(
+            f"The prices are {source}. The paper names no source, and has 5,070 returns.",
+            *_RECONSTRUCTIONS,
+        ),
         force=force,
     )
 
@@ -123,8 +137,9 @@ def _summary(effort: plan.Effort) -> list[str]:
         "A reproduction of Coyle et al., arXiv 2008.00691. The error is how often a random forest "
         "confuses a model's samples with real rows: 0.5 is best and 0 is worst. (i,j) is i "
         "currency pairs at j bits each. The Born machine has readout noise unless stated, and the "
-        f"RBM trains only its biases. Intervals are at {LEVEL:.0%} over {effort.runs} runs on this "
-        f"one data set, and a difference in error below {MARGIN} counts as none."
+        f"RBM trains only its biases. Intervals are at {LEVEL:.0%} over the runs on this "
+        f"one data set, and a difference in error below {plan.MARGIN} counts as none. Each claim "
+        "is judged across settings that the paper leaves open; settings.csv has its figure in each."
     )
     return [about] if effort == plan.FULL else [about, plan.QUICK_WARNING]
 
@@ -133,6 +148,8 @@ def _settings(effort: plan.Effort, seed: int, rows: int) -> dict[str, object]:
     return {
         "seed": f"{seed}; each run and pilot branches from it by its number",
         "returns": rows,
+        **plan.CHOICES,
+        "untuned scale of fixed weights, and rate of trained ones": list(trials.UNTUNED.values()),
         **attrs.asdict(effort),
         "shots, anneals and data rows a step": plan.SAMPLES,
         "Born machine": trials.METHODS["Sinkhorn"],
@@ -147,8 +164,17 @@ def _settings(effort: plan.Effort, seed: int, rows: int) -> dict[str, object]:
     }
 
 
+def _modern(runs: pd.DataFrame, modern: pd.DataFrame) -> pd.DataFrame:
+    papers = {str(plan.NOISELESS): "the paper's Born machine", str(plan.RBM): "the paper's RBM"}
+    own = runs[runs["model"].isin(papers) & runs["problem"].isin(modern["problem"])]
+    both = pd.concat([own.replace({"model": papers}), modern])
+    table = both.pivot_table("error", "problem", "model")
+    return table[[*papers.values(), *modern["model"].unique()]].reset_index()
+
+
 def _means(runs: pd.DataFrame) -> pd.DataFrame:
     return runs.groupby(["problem", "model"], as_index=False).agg(
+        runs=("run", "count"),
         parameters=("parameters", "max"),
         tuned=("tuned", "max"),
         error=("error", "mean"),

@@ -1,5 +1,6 @@
 """Which models each figure trains, and on which problems."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 import attrs
@@ -7,20 +8,39 @@ import attrs
 SAMPLES = 250  # Shots a circuit, anneals a step, and data rows a step.
 
 
+# What the paper leaves open. The first of each is our default.
+ZERO, NOISE, TUNING, SAMPLER, POPULATION = (
+    "where zero falls in the encoding",
+    "the simulator's noise",
+    "the RBM's tuning",
+    "the RBM's sampler",
+    "the genetic population",
+)
+CHOICES = {
+    ZERO: ("as the extremes place it", "at 5/8 of the range"),
+    NOISE: ("readout noise", "none"),
+    TUNING: ("by pilot runs", "none"),
+    SAMPLER: ("plain anneal", "exact"),
+    POPULATION: ("50", "10"),
+}
+SHIFTED_ZERO = 5 / 8
+MARGIN = 0.02  # A difference in error below this counts as none.
+
+
 @attrs.frozen
 class Effort:
-    runs: int
+    most_runs: int
     steps: int
     checkpoints: int
     checkpoint_trees: int
-    trees: int
-    pilots: int
+    trees: int  # Three times as many at 28 bits.
+    pilots: int  # Three times as many for an exact RBM.
     judged_share: float = 1.0  # Of the rows, which the forest sees.
 
 
-FULL = Effort(runs=5, steps=300, checkpoints=12, checkpoint_trees=100, trees=1000, pilots=3)
+FULL = Effort(most_runs=200, steps=300, checkpoints=8, checkpoint_trees=30, trees=100, pilots=3)
 QUICK = Effort(
-    runs=3, steps=45, checkpoints=4, checkpoint_trees=25, trees=100, pilots=1, judged_share=0.2
+    most_runs=2, steps=24, checkpoints=2, checkpoint_trees=8, trees=12, pilots=1, judged_share=0.1
 )
 QUICK_WARNING = "This was a quick run: training stops far too early for the verdicts to count."
 
@@ -28,9 +48,10 @@ QUICK_WARNING = "This was a quick run: training stops far too early for the verd
 class Problem(NamedTuple):
     pairs: int
     bits: int
+    shifted: bool = False  # Whether zero falls at `SHIFTED_ZERO`.
 
     def __str__(self) -> str:
-        return f"({self.pairs},{self.bits})"
+        return f"({self.pairs},{self.bits})" + ", shifted" * self.shifted
 
     @property
     def n(self) -> int:
@@ -55,10 +76,12 @@ class Rbm:
     train: str = "biases"
     optimizer: str = "SGD"
     pruned: bool = False
+    tuned: bool = True
+    exact: bool = False
 
     def __str__(self) -> str:
-        hidden = f"{self.layers - 1}n hidden"
-        return f"RBM, {hidden}, {self.train} trained, {self.optimizer}" + ", pruned" * self.pruned
+        marks = ", pruned" * self.pruned + ", untuned" * (not self.tuned) + ", exact" * self.exact
+        return f"RBM, {self.layers - 1}n hidden, {self.train} trained, {self.optimizer}{marks}"
 
 
 Recipe: TypeAlias = Born | Rbm
@@ -117,9 +140,44 @@ CURVES: dict[str, list[Panel]] = {
 }
 
 
-def entries() -> list[Entry]:
-    """Everything to train."""
+def drawn() -> list[Entry]:
+    """What the figures show as curves."""
     panels = [panel for figure in CURVES.values() for panel in figure]
-    drawn = [(panel.problem, recipe) for panel in panels for recipe in panel.curves.values()]
-    others: list[Entry] = [(P23, Born(3)), (P23, Born(4)), (P24, PRUNED), (P24, ADAM)]
-    return list(dict.fromkeys(drawn + others))
+    return [(panel.problem, recipe) for panel in panels for recipe in panel.curves.values()]
+
+
+def in_setting(problem: Problem, recipe: Recipe, setting: Mapping[str, str]) -> Entry:
+    other = {name for name, value in setting.items() if value != CHOICES[name][0]}
+    if problem != LARGEST:  # It is too slow to run twice, and too wide for an exact RBM.
+        problem = problem._replace(shifted=ZERO in other)
+    if isinstance(recipe, Rbm):
+        exact = SAMPLER in other and problem != LARGEST
+        return problem, attrs.evolve(recipe, tuned=TUNING not in other, exact=exact)
+    small = POPULATION in other and recipe.method == "genetic"
+    method = "genetic, small" if small else recipe.method
+    return problem, attrs.evolve(recipe, noisy=NOISE not in other, method=method)
+
+
+def runs_of(problem: Problem, recipe: Recipe, effort: Effort) -> int:
+    """A power of 80% against `MARGIN`, at the 5% level, takes (2.8 spread / MARGIN)^2 runs.
+
+    The spreads are standard deviations of the error that five runs had shown. Annealing is too
+    slow for that where the weights are random. Each count divides the larger ones, so that blocks
+    of runs can be paired.
+    """
+    most = effort.most_runs
+    if problem == LARGEST:
+        spread = 0.015
+    elif isinstance(recipe, Born):
+        spread = 0.02 if recipe.method != "Sinkhorn" or recipe.short or recipe.layers > 2 else 0.03
+    elif recipe.train == "all":
+        spread = 0.02
+    else:
+        spread = 0.02 if not (recipe.tuned or recipe.exact) else 0.045 if problem.n == 12 else 0.1
+        if not recipe.exact:
+            compared = problem == P24 and recipe.layers == 2  # With Adam and with pruning.
+            most = min(
+                most, 40 if compared else 20 if problem.n < 12 and recipe.layers == 2 else 10
+            )
+    needed = (2.8 * spread / MARGIN) ** 2
+    return min(most, next(count for count in (5, 10, 20, 40, 200) if count >= needed))

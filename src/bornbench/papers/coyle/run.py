@@ -1,67 +1,133 @@
 """The reproduction from start to end."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from bornbench.benchmarks.benchmark import crossed
-from bornbench.benchmarks.claims import Claim
+from bornbench.benchmarks.judgements import Judgement
 from bornbench.benchmarks.results import Results
+from bornbench.benchmarks.task import Task
 from bornbench.contenders.baselines import RealRows
 from bornbench.contenders.contender import Contender
+from bornbench.contenders.registry import NAMED
+from bornbench.core.errors import InputError
 from bornbench.core.files import PathLike
 from bornbench.core.keys import root_key, seed_for
+from bornbench.data.frames import Tabular
 from bornbench.data.fx import fx_prices
+from bornbench.data.read import read_prices
 from bornbench.data.returns import log_returns
 from bornbench.papers.coyle import plan
-from bornbench.papers.coyle.claims import claims_of
+from bornbench.papers.coyle.claims import entries, judgements_of
 from bornbench.papers.coyle.page import write_coyle
-from bornbench.papers.coyle.trials import CANDIDATES, contender_of, task_of
+from bornbench.papers.coyle.trials import CANDIDATES, UNTUNED, contender_of, modern_task, task_of
+
+_FEWEST_DAYS = 100
+_EQUAL_SIZE, _OWN_SIZE = (
+    ("born-grown", "boltzmann-grown", "chow-liu"),
+    ("born-mps", "autoregressive"),
+)
 
 
 def reproduce_coyle(
-    out: PathLike, *, quick: bool, seed: int, force: bool = False, **where: Any
-) -> list[Claim]:
+    out: PathLike,
+    *,
+    quick: bool,
+    seed: int,
+    prices: Tabular | None = None,
+    force: bool = False,
+    **where: Any,
+) -> list[Judgement]:
     """Tune the RBMs, train everything and write the page. `where` goes to `study`."""
-    effort, prices = plan.QUICK if quick else plan.FULL, fx_prices()
-    parts = [_problem(prices, k, effort, seed, where) for k in (plan.LARGEST, *plan.SIMULATED)]
+    effort = plan.QUICK if quick else plan.FULL
+    frame = fx_prices() if prices is None else read_prices(prices)
+    returns = log_returns(frame)
+    if returns.shape[1] != plan.LARGEST.pairs or len(returns) < _FEWEST_DAYS:
+        raise InputError(
+            f"The paper's problems need four series and at least {_FEWEST_DAYS} returns; got "
+            f"{returns.shape[1]} and {len(returns)}. Choose the series, in their order."
+        )
+    wanted, parts = entries(), list[dict[str, pd.DataFrame]]()
+    for problem in sorted({problem for problem, _ in wanted}, key=lambda k: (-k.n, k)):
+        curves = {recipe: curve for (each, recipe), curve in wanted.items() if each == problem}
+        parts += _problem(returns, problem, curves, effort, seed, where)
     tables = {
         name: pd.concat([part[name] for part in parts if name in part], ignore_index=True)
-        for name in ("runs", "curve", "quantiles", "pilots")
+        for name in ("runs", "curve", "quantiles", "pilots", "modern")
     }
-    claims = claims_of(tables["runs"], tables["curve"])
-    write_coyle(out, claims, prices, tables, effort, seed, force)
-    return claims
+    judgements = judgements_of(tables["runs"], tables["curve"])
+    write_coyle(out, judgements, frame, prices is None, tables, effort, seed, force)
+    return judgements
 
 
 def _problem(
-    prices: pd.DataFrame, problem: plan.Problem, effort: plan.Effort, seed: int, where: Any
-) -> dict[str, pd.DataFrame]:
+    returns: pd.DataFrame,
+    problem: plan.Problem,
+    curves: Mapping[plan.Recipe, bool],
+    effort: plan.Effort,
+    seed: int,
+    where: Any,
+) -> list[dict[str, pd.DataFrame]]:
     """Pilots on seeds of their own choose each RBM's setting, and then all the recipes run."""
+    rbms = [recipe for recipe in curves if isinstance(recipe, plan.Rbm)]
+    pilots = _pilots(task_of(returns, problem, effort, True), rbms, effort, seed, where)
+    means = pilots.groupby(["model", "tuned"])["error"].mean().unstack()
+    chosen = {str(k): UNTUNED[k.train] for k in rbms} | means.idxmax(axis="columns").to_dict()
+    parts, task = [{"pilots": pilots}], task_of(returns, problem, effort)
+    counts = {recipe: plan.runs_of(problem, recipe, effort) for recipe in curves}
+    for runs in sorted(set(counts.values())):
+        field = {
+            str(k): contender_of(k, effort, chosen.get(str(k), 0), curve=curves[k])
+            for k in curves
+            if counts[k] == runs
+        }
+        if runs == min(counts.values()):
+            field["real rows"] = RealRows()
+        results = _all_of(task, field, runs, seed, where)
+        tuned = results.runs["model"].map(chosen)
+        parts.append({"runs": results.runs.assign(tuned=tuned), **results.tables})
+    if not problem.shifted:
+        parts.append({"modern": _modern(returns, problem, effort, seed, where)})
+    return [{k: table.assign(problem=str(problem)) for k, table in part.items()} for part in parts]
 
-    def run(field: dict[str, Contender], pilot: bool) -> Results:
-        task = task_of(log_returns(prices), problem, effort, pilot)
-        runs, own = (
-            (effort.pilots, seed_for(root_key(seed), "pilot")) if pilot else (effort.runs, seed)
+
+def _pilots(
+    task: Task, rbms: list[plan.Rbm], effort: plan.Effort, seed: int, where: Any
+) -> pd.DataFrame:
+    tables, own = [], seed_for(root_key(seed), "pilot")
+    for exact in sorted({recipe.exact for recipe in rbms}):
+        tried = {
+            f"{k}: {value}": contender_of(k, effort, value, pilot=True)
+            for k in rbms
+            for value in CANDIDATES[k.train]
+            if k.tuned and k.exact == exact
+        }
+        runs = (
+            effort.pilots * 3
+            if exact
+            else max(1, effort.pilots // (1 + (task.name == str(plan.LARGEST))))
         )
-        results, failure = crossed(task, field, runs, own, **where)
-        if failure:
-            raise failure
-        return results
-
-    recipes = [recipe for each, recipe in plan.entries() if each == problem]
-    rbms = [recipe for recipe in recipes if isinstance(recipe, plan.Rbm)]
-    tried = {
-        f"{k}: {value}": contender_of(k, effort, value, True)
-        for k in rbms
-        for value in CANDIDATES[k.train]
-    }
-    pilots = run(tried, pilot=True).runs[["model", "run", "error"]]
+        tables.append(_all_of(task, tried, runs, own, where).runs[["model", "run", "error"]])
+    pilots = pd.concat(tables, ignore_index=True)
     pilots[["model", "tuned"]] = pilots["model"].str.rsplit(": ", n=1, expand=True)
-    pilots = pilots.astype({"tuned": float})
-    best = pilots.groupby(["model", "tuned"])["error"].mean().unstack().idxmax(axis="columns")
-    field = {str(k): contender_of(k, effort, best.get(str(k), 0)) for k in recipes}
-    results = run(field | {"real rows": RealRows()}, pilot=False)
-    runs = results.runs.assign(tuned=results.runs["model"].map(best))
-    tables = {"runs": runs, "pilots": pilots, **results.tables}
-    return {name: table.assign(problem=str(problem)) for name, table in tables.items()}
+    return pilots.astype({"tuned": float})
+
+
+def _modern(
+    returns: pd.DataFrame, problem: plan.Problem, effort: plan.Effort, seed: int, where: Any
+) -> pd.DataFrame:
+    field = {name: NAMED[name].sized(2 * problem.n) for name in _EQUAL_SIZE}
+    field |= {name: NAMED[name] for name in _OWN_SIZE}
+    if problem == plan.LARGEST:
+        del field["boltzmann-grown"]
+    runs = max(1, min(5, effort.most_runs // 2))
+    return _all_of(modern_task(returns, problem, effort), field, runs, seed, where).runs
+
+
+def _all_of(task: Task, field: dict[str, Contender], runs: int, seed: int, where: Any) -> Results:
+    results, failure = crossed(task, field, runs, seed, **where)
+    if failure:
+        raise failure
+    return results

@@ -15,8 +15,9 @@ from bornbench.core.distributions import Samples
 from bornbench.core.errors import UnsupportedError
 from bornbench.core.fitted import Fitted
 from bornbench.core.keys import generator, root_key, seed_for
+from bornbench.core.overlap import bayes_error
 from bornbench.core.protocols import Loss, Optimizer
-from bornbench.data.codes import fit_code
+from bornbench.data.codes import Code, fit_code
 from bornbench.data.encoded import require_returns, training_rows
 from bornbench.devices.noise import ASPEN_READOUT
 from bornbench.losses.adversarial import Adversarial
@@ -26,6 +27,7 @@ from bornbench.metrics.discriminator import discriminator_error
 from bornbench.metrics.entanglement import meyer_wallach
 from bornbench.metrics.metric import Instance, Judged, Metric
 from bornbench.metrics.return_fidelity import qq
+from bornbench.models.boltzmann.exact import Exact
 from bornbench.models.boltzmann.sqa import Sqa
 from bornbench.models.born_machine import born_machine
 from bornbench.models.measurement.density_matrix import DensityMatrix
@@ -40,34 +42,37 @@ from bornbench.training.run import Run
 
 # What the pilots choose from: the scale of fixed weights, or the rate if the weights are trained.
 CANDIDATES = {"biases": tuple(map(float, sorted(WEIGHT_SCALES))), "all": (0.15, 0.4, 1.0)}
+UNTUNED = {"biases": 1.0, "all": 0.05}
 BIAS_OPTIMIZERS: dict[str, Optimizer] = {"SGD": Sgd(1.0), "Adam": Adam(0.2)}
 PILOT_READS = 64
 GATE_NOISE_QUBITS = 8
+EXACT_BITS = 8  # Up to here a forest is the best discriminator, to within its own noise.
 
 METHODS: dict[str, tuple[Loss, Optimizer]] = {
     "Sinkhorn": (Sinkhorn(), Adam()),
     "MMD": (Mmd(), Adam()),
     "adversarial": (Adversarial(), Adam()),
     "genetic": (Sinkhorn(), Genetic()),
+    "genetic, small": (Sinkhorn(), Genetic(10, elite=1, tournament=3)),
 }
 
 
-def contender_of(recipe: Recipe, effort: Effort, tuned: float, pilot: bool = False) -> Contender:
-    """A pilot is a cheaper run of an RBM, without checkpoints."""
+def contender_of(
+    recipe: Recipe, effort: Effort, tuned: float, pilot: bool = False, curve: bool = True
+) -> Contender:
+    """A pilot is a cheaper run of an RBM. Without a `curve`, only the ends are judged."""
     steps = effort.steps // 3 if isinstance(recipe, plan.Born) and recipe.short else effort.steps
     # They crowd towards the start, where the error moves fastest.
     marks = sorted({round(steps * u**2) for u in np.linspace(0, 1, effort.checkpoints + 1)})
-    length: dict[str, Any] = {"steps": steps, "checkpoints": () if pilot else tuple(marks[:-1])}
+    stops = tuple(marks[:-1]) if curve and not pilot else ()
+    length: dict[str, Any] = {"steps": steps, "checkpoints": stops, "monitored": False}
     if isinstance(recipe, plan.Born):
         readout = ASPEN_READOUT if recipe.noisy else None
         return Born(
             "lattice", *METHODS[recipe.method], SAMPLES, readout, layers=recipe.layers, **length
         )
-    rbm = Rbm(
-        sampler=Sqa(reads=PILOT_READS if pilot else SAMPLES, method="plain"),
-        batch=SAMPLES,
-        **length,
-    )
+    annealer = Sqa(reads=PILOT_READS if pilot else SAMPLES, method="plain")
+    rbm = Rbm(sampler=Exact() if recipe.exact else annealer, batch=SAMPLES, **length)
     if recipe.train == "all":
         return attrs.evolve(rbm, hidden=recipe.layers - 1, optimizer=Sgd(tuned))
     optimizer = BIAS_OPTIMIZERS[recipe.optimizer]
@@ -78,9 +83,10 @@ def contender_of(recipe: Recipe, effort: Effort, tuned: float, pilot: bool = Fal
 def task_of(returns: pd.DataFrame, problem: Problem, effort: Effort, pilot: bool = False) -> Task:
     """Models train on all rows, and are judged against them."""
     pairs = returns.iloc[:, : problem.pairs]
-    data = training_rows(pairs, fit_code(pairs, problem.bits))
+    code = fit_code(pairs, problem.bits)
+    data = training_rows(pairs, _shifted(code) if problem.shifted else code)
     instance = Instance(data, draws=round(effort.judged_share * len(data)))
-    trees = effort.checkpoint_trees if pilot else effort.trees
+    trees = effort.checkpoint_trees if pilot else effort.trees * (3 if problem.n > 12 else 1)
     errors = functools.partial(_errors, effort.checkpoint_trees, trees)
     quantum = functools.partial(_quantum, trees)
     metrics = [Metric("error", 0.5, errors)]
@@ -91,9 +97,17 @@ def task_of(returns: pd.DataFrame, problem: Problem, effort: Effort, pilot: bool
         metrics += [
             Metric(name, None, _marginals)
             for name in ("qq_gap", "quantiles")
-            if problem == plan.P26
+            if problem[:2] == plan.P26[:2]
         ]
     return Task(str(problem), functools.partial(_same, instance), metrics)
+
+
+def _shifted(code: Code) -> Code:
+    """The narrowest range that holds all returns and has zero at `SHIFTED_ZERO`."""
+    marginals, share = code.marginals.copy(), plan.SHIFTED_ZERO
+    widths = np.maximum(-marginals[:, 0] / share, marginals[:, -1] / (1 - share))
+    marginals[:, 0], marginals[:, -1] = -share * widths, (1 - share) * widths
+    return attrs.evolve(code, marginals=marginals)
 
 
 def _same(instance: Instance, seed: int) -> Instance:
@@ -101,7 +115,12 @@ def _same(instance: Instance, seed: int) -> Instance:
 
 
 def _error(fitted: Fitted, instance: Instance, trees: int, seed: int) -> float:
-    real = require_returns(instance.training)
+    real, model = require_returns(instance.training), fitted.model
+    if real.n_bits <= EXACT_BITS:
+        if isinstance(model, Shots):
+            model = model.sampler or born_machine(model.circuit)
+        if model.exact:
+            return bayes_error(Fitted(model, fitted.params).table(), real)
     return discriminator_error(fitted.sample(instance.draws, seed=seed), real, trees, seed)
 
 
@@ -109,6 +128,20 @@ def _stages(judged: Judged) -> list[Run]:
     if judged.trained.run is None:
         raise UnsupportedError("Real rows have no stages.")
     return [*judged.trained.checkpoints, judged.trained.run]
+
+
+def modern_task(returns: pd.DataFrame, problem: Problem, effort: Effort) -> Task:
+    """The same judge, for models that have no stages."""
+    task = task_of(returns, problem, effort, pilot=True)
+    trees = effort.trees * (3 if problem.n > 12 else 1)
+    return attrs.evolve(
+        task, metrics=[Metric("error", 0.5, functools.partial(_final_error, trees))]
+    )
+
+
+def _final_error(trees: int, judged: Judged, instance: Instance, seed: int) -> float:
+    drawn = judged.trained.generator.sample(instance.draws, seed=seed)
+    return discriminator_error(drawn, require_returns(instance.training), trees, seed)
 
 
 def _errors(early: int, last: int, judged: Judged, instance: Instance, seed: int) -> dict[str, Any]:
@@ -131,8 +164,7 @@ def _errors(early: int, last: int, judged: Judged, instance: Instance, seed: int
         "error": errors[-1],
         "initial_error": errors[0],
         "circuits": runs[-1].circuits,
-        "curve": curve,
-    }
+    } | ({"curve": curve} if len(runs) > 1 else {})
 
 
 def _marginals(judged: Judged, instance: Instance, seed: int) -> dict[str, Any]:
@@ -141,7 +173,7 @@ def _marginals(judged: Judged, instance: Instance, seed: int) -> dict[str, Any]:
         drawn = data.code.decode(run.fitted.sample(len(data), seed=seed), seed=seed)
         tables.append(qq(drawn, data.returns).assign(stage=stage))
     gap = (tables[-1]["synthetic"] - tables[-1]["real"]).abs().mean() / data.returns.std().mean()
-    return {"qq_gap": float(gap), "quantiles": pd.concat(tables)}
+    return {"qq_gap": float(gap)} | ({"quantiles": pd.concat(tables)} if len(runs) > 1 else {})
 
 
 def _quantum(trees: int, judged: Judged, instance: Instance, seed: int) -> dict[str, float]:
@@ -152,7 +184,8 @@ def _quantum(trees: int, judged: Judged, instance: Instance, seed: int) -> dict[
         f"{stage}_entanglement": meyer_wallach(Fitted(born_machine(model.circuit), fitted.params))
         for stage, fitted in (("initial", first), ("final", final))
     }
-    if model.n_bits <= GATE_NOISE_QUBITS and isinstance(model.sampler, Noisy):
+    drawn = judged.trained.checkpoints and isinstance(model.sampler, Noisy)
+    if drawn and model.n_bits <= GATE_NOISE_QUBITS:
         decaying = Fitted(Noisy(DensityMatrix(model.circuit)), final.params)
         row["gate_noise_error"] = _error(decaying, instance, trees, seed)
     return row
