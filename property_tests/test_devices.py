@@ -1,15 +1,16 @@
 import itertools
+import json
 
 import cirq
 import numpy as np
 import pytest
-from cirq_ionq import GPIGate, MSGate
+from cirq_ionq import GPIGate, MSGate, ZZGate
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import bornbench as bb
 from bornbench.testing.strategies import circuits_with_params, graphs, parameters
-from tests.devices.oracles import READERS, law_of
+from tests.devices.oracles import READERS, law_of, square_isa
 
 
 @st.composite
@@ -22,7 +23,8 @@ def relabelled(draw):
 def devices_for(circuit):
     n = circuit.n_qubits
     complete = bb.Graph(n, itertools.combinations(range(n), 2), circuit.labels)
-    return bb.AspenDevice(complete), bb.IonTrapDevice(n), bb.IonTrapDevice(n + 1, native=True)
+    papers = bb.AspenDevice(complete), bb.IonTrapDevice(n), bb.IonTrapDevice(n + 1, native=True)
+    return *papers, bb.ForteDevice(n), bb.RigettiDevice(complete, "ISWAP")
 
 
 def ideal(circuit, params):
@@ -37,7 +39,8 @@ def test_a_compiled_circuit_passes_its_device_and_keeps_its_law(case):
         np.testing.assert_allclose(law_of(compiled), ideal(*case), rtol=0, atol=1e-9)
 
 
-@given(relabelled(), st.sampled_from(sorted(READERS)))
+@pytest.mark.parametrize("to", READERS)
+@given(case=relabelled())
 def test_an_export_keeps_the_law(case, to):
     program = READERS[to](bb.export_circuit(*case, to=to))
     np.testing.assert_allclose(law_of(program), ideal(*case), rtol=0, atol=1e-9)
@@ -60,15 +63,16 @@ ALWAYS_FOREIGN = [
     cirq.H,
     cirq.ry(0.3),
     cirq.CNOT,
-    cirq.ISWAP,
     cirq.CZ**0.5,
     cirq.CCZ,
     cirq.ResetChannel(),
 ]
 FOREIGN = [
-    [cirq.rx(0.3), cirq.XX, GPIGate(phi=0)],
+    [cirq.rx(0.3), cirq.ISWAP, cirq.XX, GPIGate(phi=0)],
     [cirq.CZ, cirq.YY**0.5, GPIGate(phi=0)],
     [cirq.X, cirq.Z, MSGate(phi0=0, phi1=0, theta=0.3), MSGate(phi0=0, phi1=0, theta=-0.1)],
+    [MSGate(phi0=0, phi1=0), ZZGate(theta=0.3)],
+    [cirq.CZ, cirq.ISWAP**0.5],
 ]
 
 
@@ -102,3 +106,30 @@ def test_one_missing_edge_is_refused(graph, data):
         device.compile(circuit, params)
     with pytest.raises(bb.UnsupportedError, match=message):
         device.validate_circuit(bb.AspenDevice(graph).compile(circuit, params))
+
+
+@given(relabelled())
+def test_ionqs_own_client_rebuilds_a_program_for_forte(case):
+    client = pytest.importorskip("ionq_core")
+    from ionq_core.models import NativeCircuitInput
+
+    program = NativeCircuitInput.from_dict(json.loads(bb.export_circuit(*case, to="ionq-native")))
+    qubits, rebuilt = cirq.LineQubit.range(program.qubits), cirq.Circuit()
+    for gate in program.circuit:
+        value, on = (gate.angle, gate.targets) if gate.gate == "zz" else (gate.phase, [gate.target])
+        matrix = np.array(getattr(client, f"{gate.gate}_matrix")(value), complex)
+        rebuilt.append(cirq.MatrixGate(matrix).on(*(qubits[k] for k in on)))
+    found = law_of(rebuilt + cirq.measure(*qubits))
+    np.testing.assert_allclose(found, ideal(*case), rtol=0, atol=1e-9)
+
+
+@given(circuits_with_params(), st.sampled_from(["CZ", "ISWAP"]), st.data())
+def test_a_placed_circuit_fits_its_chip_and_keeps_its_law(case, gate, data):
+    (whole, params), device = case, bb.RigettiDevice.from_isa(square_isa(3, gate))
+    read = data.draw(st.permutations(range(whole.n_qubits)))[:4]
+    circuit = bb.Circuit(whole.n_qubits, whole.gates, measured=read)
+    placed = device.place(circuit, route=True)
+    compiled = device.compile(placed.circuit, params)
+    device.validate_circuit(compiled)
+    np.testing.assert_allclose(ideal(placed.circuit, params), ideal(circuit, params), atol=1e-9)
+    assert placed.added_gates == placed.swaps * (3 if gate == "CZ" else 6)

@@ -96,6 +96,7 @@ from .devices.aspen_device import AspenDevice as AspenDevice
 from .devices.cirq_export import to_cirq as to_cirq
 from .devices.counts import from_counts as from_counts
 from .devices.export import export_circuit as export_circuit
+from .devices.ion_trap import ForteDevice as ForteDevice
 from .devices.ion_trap import IonTrapDevice as IonTrapDevice
 from .devices.lattices import aspen as aspen
 from .devices.noise import ASPEN_GATES as ASPEN_GATES
@@ -104,6 +105,7 @@ from .devices.noise import GateNoise as GateNoise
 from .devices.noise import ReadoutNoise as ReadoutNoise
 from .devices.remote import Detached as Detached
 from .devices.remote import Remote as Remote
+from .devices.rigetti_device import RigettiDevice as RigettiDevice
 from .interop.cirq_import import from_cirq as from_cirq
 from .interop.jax_bridge import jax_function as jax_function
 from .interop.pennylane_import import from_pennylane as from_pennylane
@@ -137,6 +139,7 @@ from .metrics.risk import joint_tails as joint_tails
 from .metrics.risk import value_at_risk as value_at_risk
 from .metrics.trainability import gradient_variance as gradient_variance
 from .metrics.wasserstein import wasserstein as wasserstein
+from .metrics.zero_noise import zero_noise_loss as zero_noise_loss
 from .models.as_circuit import as_circuit as as_circuit
 from .models.bit_network import BitNetwork as BitNetwork
 from .models.boltzmann.exact import Exact as Exact
@@ -160,6 +163,7 @@ from .models.measurement.mitigation import calibrate_readout as calibrate_readou
 from .models.measurement.mitigation import calibration_circuit as calibration_circuit
 from .models.measurement.mitigation import estimate_readout as estimate_readout
 from .models.measurement.mitigation import mitigate as mitigate
+from .models.measurement.mitigation import postselect as postselect
 from .models.measurement.noisy import Noisy as Noisy
 from .models.measurement.shots import Shots as Shots
 from .models.state_vector.engine import StateVector as StateVector
@@ -168,6 +172,7 @@ from .optimizers.adam import Adam as Adam
 from .optimizers.cma_es import CmaEs as CmaEs
 from .optimizers.decay import Decay as Decay
 from .optimizers.genetic import Genetic as Genetic
+from .optimizers.icans import Icans as Icans
 from .optimizers.lbfgs import Lbfgs as Lbfgs
 from .optimizers.natural_gradient import NaturalGradient as NaturalGradient
 from .optimizers.sgd import Sgd as Sgd

@@ -1,3 +1,4 @@
+import contextlib
 import pickle
 import traceback
 import zipfile
@@ -18,7 +19,7 @@ PARAMS = [0.3, 0.6, 0, 0, 0.2]
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("bornbench.devices.ionq._PAUSES", [0.001] * 5)
+    monkeypatch.setattr("bornbench.devices.ionq_api.PAUSES", [0.001] * 5)
     server = Server()
     yield server
     server.stop()
@@ -47,7 +48,9 @@ def failing(task, message):
     return caught.value.run
 
 
-@pytest.mark.parametrize(("target", "native"), [("simulator", False), ("qpu", True)])
+@pytest.mark.parametrize(
+    ("target", "native"), [("simulator", False), ("qpu.forte-1", True), ("qpu.aria-1", True)]
+)
 def test_training_learns_with_one_job_a_step(server, target, native):
     task = objective(server, target, bb.IonTrapDevice(2, native))
     run = bb.fit(task, bb.Adam(0.08), 6, start=[0.4, 0.5, 0, 0, 0])
@@ -88,7 +91,7 @@ def test_a_lattice_circuit_runs_on_ions_from_0(server):
     "faults",
     [
         {"post": [429, 429]},
-        {"list": [404, 404]},
+        {"backends": [404]},
         *({"post": [(fault,)]} for fault in (500, 504, "drop", "cut")),
         {"list": [503], "job": [429, 500, "drop"], "results": [502, "cut"]},
     ],
@@ -161,7 +164,7 @@ def test_a_job_that_stays_queued_times_out(server):
 
 def test_a_wrong_key_is_reported_but_not_shown(server):
     remote = bb.Remote(server.sampler(key=KEY + "-old"), STEP)
-    failing(bb.Divergence(bb.Shots(CIRCUIT, 100, remote), TARGET, bb.Mmd()), "Not authorized")
+    failing(bb.Divergence(bb.Shots(CIRCUIT, 100, remote), TARGET, bb.Mmd()), "Unauthorized")
     assert remote.spent == 0
 
 
@@ -240,3 +243,99 @@ def test_mistakes_are_refused_before_anything_is_sent(server):
     with pytest.raises(bb.BudgetError):
         bb.fit(objective(server, budget=STEP - 1), bb.Adam(), 1)
     assert server.jobs == []
+
+
+def test_results_are_also_read_where_cirq_ionq_reads_them(server, unbroken):
+    server.artifacts = False
+    np.testing.assert_array_equal(bb.fit(objective(server), bb.Adam(), 2).fitted.params, unbroken)
+
+
+def test_a_step_of_28_qubits_and_3_layers_is_split_at_the_limits(server):
+    model = bb.Shots(bb.lattice_ansatz(bb.aspen(28), 3), 10, bb.Remote(server.sampler(), 10**6))
+    run = bb.fit(bb.Divergence(model, bb.Samples(np.eye(28)), bb.Mmd()), bb.Adam(), 1)
+    assert len(server.jobs) == 2
+    assert len(server.children) == run.circuits == 169
+    assert sorted(model.sampler.jobs.values()) == ["job-0", "job-1"]
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("calls", range(1, 21))
+def test_a_run_that_is_killed_after_any_request_pays_for_nothing_twice(
+    server, unbroken, tmp_path, monkeypatch, calls
+):
+    """Only the file from before the first step survives. Other jobs then bury the run's own."""
+    server.most_circuits = 4
+    monkeypatch.setattr("bornbench.devices.ionq.MAX_CIRCUITS", 4)
+    bb.save(bb.fit(doomed := objective(server), bb.Adam(), 0), tmp_path / "run")
+    api, left = doomed.model.sampler._connection._api, iter(range(calls - 1, -1, -1))
+
+    def until_killed(*arguments, call=api.call, **options):
+        if (count := next(left, None)) is not None:
+            reply = call(*arguments, **options)
+        if not count:
+            raise Killed
+        return reply
+
+    monkeypatch.setattr(api, "call", until_killed)
+    with contextlib.suppress(Killed, bb.DeviceError):
+        bb.fit(doomed, bb.Adam(), 2, start=bb.load(tmp_path / "run"))
+    server.children += [{"id": f"other-{k}", "name": None, "status": "ready"} for k in range(150)]
+    resumed = bb.fit(objective(server), bb.Adam(), 2, start=bb.load(tmp_path / "run"))
+    np.testing.assert_array_equal(resumed.fitted.params, unbroken)
+    assert [len(body["circuits"]) for body in server.bodies] == [4, 4, 3] * 2
+
+
+def test_a_saved_run_knows_its_jobs_without_a_listing(server, unbroken, tmp_path):
+    server.faults = {"results": [None, 403]}
+    bb.save(failing(objective(server), "did not send the results"), tmp_path / "run")
+    stopped, server.faults = bb.load(tmp_path / "run"), {"list": [403]}
+    assert sorted(stopped.fitted.model.sampler.jobs.values()) == ["job-0", "job-1"]
+    resumed = bb.fit(objective(server, budget=0), bb.Adam(), 2, start=stopped)
+    np.testing.assert_array_equal(resumed.fitted.params, unbroken)
+
+
+def test_debiasing_has_one_setting_at_any_number_of_shots(server):
+    run = bb.fit(task := objective(server, "qpu.forte-1"), bb.Adam(), 1)
+    bb.calibrate_readout(task.model, 1000)
+    bb.score_device(run, task.model.sampler, 1000)
+    assert [r["settings"] for r in server.requests] == [
+        {"error_mitigation": {"debiasing": False}}
+    ] * 4
+    sampler = server.sampler("qpu.forte-1", job_settings={"error_mitigation": {"debiasing": True}})
+    fitted = bb.Fitted(bb.Shots(CIRCUIT, sampler=bb.Remote(sampler, 600)), PARAMS)
+    with pytest.raises(bb.InputError, match="only from 500 shots"):
+        fitted.sample(100, seed=0)
+    fitted.sample(500, seed=0)
+    assert server.requests[-1]["settings"]["error_mitigation"]["debiasing"]
+
+
+def test_the_noisy_simulator_gives_counted_shots(server):
+    server.spoil = lambda _: {"1": 0.29, "2": 0.71}
+    remote = bb.Remote(server.sampler(), 100, noise="forte-1")
+    rows = bb.Fitted(bb.Shots(CIRCUIT, sampler=remote), PARAMS).sample(100, seed=0)
+    assert (server.requests[0]["noise"], rows.bits[:, 0].sum()) == ({"model": "forte-1"}, 29)
+    with pytest.raises(bb.InputError, match="simulator"):
+        bb.Remote(server.sampler("qpu.forte-1"), 1, noise="forte-1")
+
+
+def test_a_circuit_wider_than_the_machine_is_not_sent(server):
+    model = bb.Shots(
+        bb.lattice_ansatz(bb.aspen(37)), 1, bb.Remote(server.sampler("qpu.forte-1"), 9)
+    )
+    with pytest.raises(bb.TooLargeError, match="has 36 qubits; the circuit needs 37"):
+        bb.Fitted(model, model.init(0)).sample(1, seed=0)
+    assert (server.jobs, model.sampler.spent) == ([], 0)
+
+
+def test_icans_sends_a_job_for_each_number_of_shots_and_ionqs_client_reads_them(server):
+    models = pytest.importorskip("ionq_core.models")
+    run = bb.fit(task := objective(server, "qpu.forte-1", bb.ForteDevice(2)), bb.Icans(), 5)
+    sent = sum(r["shots"] * len(r["input"].get("circuits", [0])) for r in server.requests)
+    assert run.shots == sent == task.model.sampler.spent < 5 * STEP
+    for request in server.requests:
+        batch = "circuits" in request["input"]
+        kind = models.JSONMultiCircuitJob if batch else models.CircuitJobCreationPayload
+        assert kind.from_dict(request).to_dict() == request

@@ -11,6 +11,8 @@ import pytest
 cirq_rigetti = pytest.importorskip("cirq_rigetti")
 
 import cirq
+from hypothesis import given
+from hypothesis import strategies as st
 from pyquil import Program
 from pyquil.api import QuantumComputer
 from pyquil.noise import damping_after_dephasing
@@ -19,6 +21,8 @@ from pyquil.simulation import NumpyWavefunctionSimulator
 from qcs_sdk.qpu.isa import InstructionSetArchitecture
 
 import bornbench as bb
+from bornbench.testing.strategies import circuits_with_params
+from tests.devices.oracles import square_isa
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -27,7 +31,7 @@ ISA = json.loads(ASPEN_9.read_text())["isa"]
 PERMUTED = bb.Graph(4, [(0, 2), (2, 1), (1, 3)], (13, 11, 12, 26))
 
 
-def run_quil(program):
+def run_quil(program, memory=None):
     """The measured qubits in the order of their bits, their law by pyQuil, and the register."""
     measurements = [step for step in program.instructions if hasattr(step, "classical_reg")]
     measurements.sort(key=lambda step: step.classical_reg.offset)
@@ -36,35 +40,40 @@ def run_quil(program):
     for gate in program.instructions:
         if hasattr(gate, "params"):
             targets = [labels.index(label) for label in gate.get_qubit_indices()]
-            simulator.do_gate(type(gate)(gate.name, gate.params, targets))
+            angles = [memory[p.name][p.offset] if hasattr(p, "offset") else p for p in gate.params]
+            simulator.do_gate(type(gate)(gate.name, angles, targets))
     return labels, np.abs(simulator.wf.ravel()) ** 2, measurements[0].classical_reg.name
 
 
 class StandIn:
     """The compiler and the machine of an Aspen-9 that is simulated in this process."""
 
-    def __init__(self, fails_at=None):
-        isa = InstructionSetArchitecture.from_raw(json.dumps(ISA))
+    def __init__(self, fails_at=None, isa=ISA):
+        isa = InstructionSetArchitecture.from_raw(json.dumps(isa))
         self.quantum_processor = QCSQuantumProcessor("Aspen-9", isa)
-        self.jobs, self.fails_at = [], fails_at
+        self.jobs, self.compiled, self.fails_at = [], [], fails_at
 
     def quil_to_native_quil(self, program, protoquil=None):
         return program
 
-    native_quil_to_executable = quil_to_native_quil
+    def native_quil_to_executable(self, program):
+        self.compiled.append(program.out())
+        return program
 
     def run(self, program, memory_map=None):
         if len(self.jobs) == self.fails_at:
             self.fails_at = None
             raise ConnectionError("the reservation ended")
-        labels, law, register = run_quil(program)
+        labels, law, register = run_quil(program, memory_map)
         self.jobs.append(labels)
         rows = bb.Table(law).sample(program.num_shots, seed=len(self.jobs)).bits
         return SimpleNamespace(get_register_map=lambda: {register: rows.astype(int)})
 
-    def remote(self, **options):
+    def remote(self, active_reset=False, **options):
         computer = QuantumComputer(name="stand-in", qam=self, compiler=self)
-        return bb.Remote(cirq_rigetti.RigettiQCSSampler(computer, **options), budget=10**6)
+        return bb.Remote(
+            cirq_rigetti.RigettiQCSSampler(computer, **options), 10**6, active_reset=active_reset
+        )
 
 
 def objective(remote, graph=PERMUTED):
@@ -98,6 +107,34 @@ def test_pyquil_runs_the_exported_quil_to_our_law(circuit):
     np.testing.assert_allclose(law, fitted.table().weights, rtol=0, atol=1e-12)
 
 
+@given(circuits_with_params(), st.sampled_from(["CZ", "ISWAP"]), st.booleans())
+def test_quil_for_a_square_chip_keeps_the_law(case, gate, parametric):
+    circuit, params = (
+        bb.RigettiDevice.from_isa(square_isa(3, gate)).place(case[0], True).circuit,
+        case[1],
+    )
+    to = "quil" if gate == "CZ" else "quil-iswap"
+    program = Program(bb.export_circuit(circuit, params, to=to, parametric=parametric))
+    assert {step.name for step in program.instructions if hasattr(step, "params")} <= {
+        "RX",
+        "RZ",
+        gate,
+    }
+    law = run_quil(program, {"theta": circuit.angles(params)})[1]
+    np.testing.assert_allclose(law, bb.StateVector(case[0]).table(params).weights, atol=1e-9)
+
+
+@pytest.mark.parametrize("gate", ["CZ", "ISWAP"])
+def test_a_run_on_a_square_chip_compiles_once(gate):
+    chip, ring = (
+        StandIn(isa=square_isa(3, gate)),
+        bb.Graph(4, [(0, 1), (1, 3), (3, 2), (2, 0)], (0, 1, 3, 4)),
+    )
+    run = bb.fit(objective(chip.remote(active_reset=True), ring), bb.Adam(), 2)
+    (text,) = chip.compiled
+    assert (len(chip.jobs), text.count("RESET"), gate in text) == (run.circuits, 1, True)
+
+
 def test_training_runs_on_the_chips_labels():
     chip = StandIn()
     run = bb.fit(objective(chip.remote()), bb.Adam(0.2), 10, start=[1.5] * 4 + [0] * 4)
@@ -127,7 +164,7 @@ def test_what_would_be_moved_or_rerouted_is_refused():
         objective(chip.remote(), bb.Graph(4, [(0, 1)], (15, 16, 2, 3)))
     with pytest.raises(bb.UnsupportedError, match="AspenDevice"):
         bb.Shots(bb.ion_trap_ansatz(2), 1, chip.remote(), bb.IonTrapDevice(2))
-    with pytest.raises(bb.UnsupportedError, match="qubit_id_map"):
+    with pytest.raises(bb.UnsupportedError, match="transformer"):
         bb.fit(
             objective(chip.remote(transformer=cirq_rigetti.circuit_transformers.build())),
             bb.Adam(),

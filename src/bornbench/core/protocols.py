@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checka
 
 from bornbench.core.distributions import Distribution, Samples, Table
 from bornbench.core.keys import Key
-from bornbench.core.values import Complexes, Floats
+from bornbench.core.values import Complexes, Floats, Ints
 
 __all__ = [
     "Comparison",
@@ -128,6 +128,19 @@ class HasStart(Protocol):
         """An objective's own parameters to start from, in place of the model's `init`."""
 
 
+class Allotted(NamedTuple):
+    """Like `Forward`. The pullback also gives the last two parts of `Evaluate.with_shots`."""
+
+    distribution: Samples
+    pullback: Callable[[Witness], tuple[Floats, Floats, Floats]]
+    cost: Cost
+
+
+class HasShots(Protocol):
+    def run_with_shots(self, params: Floats, shots: Ints, key: Key) -> Allotted:
+        """`run`, with so many shots for each circuit of each parameter's derivative."""
+
+
 class HasJobs(Protocol):
     def continue_from(self, earlier: Model | None) -> None:
         """A run begins. Take over the paid jobs of the model that it resumes, if any."""
@@ -201,6 +214,12 @@ class Evaluate(Protocol):
     def fisher(self, params: Floats) -> Floats:
         """The Fisher information of the model's distribution, for an optimiser that needs it."""
 
+    def with_shots(self, params: Floats, shots: Ints) -> tuple[float, Floats, Floats, Floats]:
+        """The value, and the gradient from so many shots for each parameter.
+
+        Then each derivative's variance at one shot, and how fast each parameter moves its angles.
+        """
+
 
 class Point(NamedTuple):
     """Where a step ended, and the loss that it saw."""
@@ -216,6 +235,7 @@ class Needs(NamedTuple):
     value: bool = False
     deterministic: bool = False
     fisher: bool = False
+    shots: bool = False
 
 
 class Optimizer(Protocol):

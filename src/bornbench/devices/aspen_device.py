@@ -37,7 +37,7 @@ class AspenDevice(Device):
     @classmethod
     def from_isa(cls, isa: PathLike | Mapping[str, Any]) -> "AspenDevice":
         """The working qubits and CZ edges of an ISA from QCS or quilc: a JSON file, or its dict."""
-        return cls(read_isa(isa))
+        return cls(read_isa(isa, ["CZ"])[0])
 
     def sublattice(self, labels: Iterable[int]) -> Graph:
         """The part of the chip on these qubits, to build an ansatz on."""

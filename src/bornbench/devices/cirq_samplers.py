@@ -73,11 +73,7 @@ def programs(circuit: Circuit, population: Floats, device: Device | None) -> lis
 
 def run_batch(sampler: cirq.Sampler, batch: Sequence[cirq.Circuit], shots: int) -> list[Bits]:
     results = sampler.run_batch(batch, repetitions=shots)
-    replies = [np.asarray(r.measurements.get(MEASUREMENT_KEY)) for sweep in results for r in sweep]
-    n_bits = len(batch[0].all_qubits())
-    if any(rows.shape[1:] != (n_bits,) or ((rows != 0) & (rows != 1)).any() for rows in replies):
-        raise DeviceError(f"The sampler gave no rows of {n_bits} bits for {MEASUREMENT_KEY!r}.")
-    return [rows.astype(np.uint8) for rows in replies]
+    return [np.asarray(r.measurements.get(MEASUREMENT_KEY)) for sweep in results for r in sweep]
 
 
 def require_whole(shares: Sequence[float], circuits: int, shots: int, source: str) -> None:
@@ -90,17 +86,23 @@ def require_whole(shares: Sequence[float], circuits: int, shots: int, source: st
             raise DeviceError(f"{source} gave {got} for circuit {k}.")
 
 
-def shuffled(replies: Sequence[Bits], circuits: int, shots: int, key: Key) -> list[Bits]:
+def shuffled(
+    replies: Sequence[Bits], circuits: int, shots: int, key: Key, n_bits: int
+) -> list[Bits]:
     """Exactly `shots` rows of each reply, in random order. qsim, for one, sorts them."""
+    if any(rows.shape[1:] != (n_bits,) or ((rows != 0) & (rows != 1)).any() for rows in replies):
+        raise DeviceError(f"The sampler gave no rows of {n_bits} bits for {MEASUREMENT_KEY!r}.")
     require_whole([len(rows) / shots for rows in replies], circuits, shots, "The sampler")
     return [
-        spread(rows, np.ones(len(rows)), shots, branch(key, k)) for k, rows in enumerate(replies)
+        spread(rows.astype(np.uint8), np.ones(len(rows)), shots, branch(key, k))
+        for k, rows in enumerate(replies)
     ]
 
 
 def measure_locally(sampler: Any, batch: Sequence[cirq.Circuit], shots: int, key: Key) -> Bits:
     with _seeded(sampler, key):
-        return np.array(shuffled(run_batch(sampler, batch, shots), len(batch), shots, key))
+        replies, n_bits = run_batch(sampler, batch, shots), len(batch[0].all_qubits())
+        return np.array(shuffled(replies, len(batch), shots, key, n_bits))
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import functools
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent import futures
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -13,8 +13,8 @@ import cirq
 from bornbench.core.circuits import Circuit
 from bornbench.core.errors import DeviceError, InputError
 from bornbench.core.keys import Key
-from bornbench.core.values import Bits
-from bornbench.devices.cirq_samplers import run_batch, shuffled
+from bornbench.core.values import Bits, Floats
+from bornbench.devices.cirq_samplers import programs, run_batch, shuffled
 from bornbench.devices.device import Device
 
 T = TypeVar("T")
@@ -61,11 +61,15 @@ class Account(Protocol):
 
 class Request(NamedTuple):
     name: str
-    programs: list[cirq.Circuit]
+    circuit: Circuit  # Its parameters are its angles.
+    angles: Floats  # A row for each run of it.
+    device: Device | None
     shots: int
     key: Key
     account: Account
     deadline: Deadline
+    jobs: dict[str, str]  # The ids of the run's jobs by their names, to be added to.
+    resumed: bool  # Whether jobs that were sent before may serve it.
 
 
 class Connection:
@@ -87,21 +91,25 @@ class Connection:
         """The device to compile for, given the user's choice."""
         return device
 
-    def send(self, programs: Sequence[cirq.Circuit], shots: int) -> list[Bits]:
-        return run_batch(self._sampler, programs, shots)
+    def begin_run(self) -> None:
+        """Forget what was known of other processes' jobs."""
+
+    def send(self, request: Request, angles: Floats) -> list[Bits]:
+        batch = programs(request.circuit, angles, request.device)
+        return run_batch(self._sampler, batch, request.shots)
 
     def measure(self, request: Request) -> list[Bits]:
-        """Exactly `shots` rows of each program, in random order."""
-        name, programs, shots, key, account, deadline = request
-        size = self.circuits_a_call or len(programs)
-        parts = {(name, k): programs[k : k + size] for k in range(0, len(programs), size)}
+        """Exactly `shots` rows for each row of angles, in random order."""
+        angles, shots, account = request.angles, request.shots, request.account
+        size = self.circuits_a_call or len(angles)
+        parts = {(request.name, k): angles[k : k + size] for k in range(0, len(angles), size)}
         account.require(shots * sum(len(parts[label]) for label in parts.keys() - self._calls))
         for label, part in parts.items():
             if label not in self._calls:
                 account.spend(shots * len(part))
-                self._calls[label] = background(functools.partial(self.send, part, shots))
-            deadline.wait(self._calls[label], math.inf, "the sampler")
+                self._calls[label] = background(functools.partial(self.send, request, part))
+            request.deadline.wait(self._calls[label], math.inf, "the sampler")
             if self._calls[label].exception():
                 self._calls.pop(label).result()
         replies = [rows for label in parts for rows in self._calls.pop(label).result()]
-        return shuffled(replies, len(programs), shots, key)
+        return shuffled(replies, len(angles), shots, request.key, request.circuit.n_qubits)

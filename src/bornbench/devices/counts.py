@@ -1,7 +1,7 @@
 """Histograms from a device, as rows in our bit order."""
 
 import numbers
-import operator
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,12 +17,23 @@ __all__ = ["from_counts"]
 
 
 def from_counts(
-    counts: Mapping[Any, int], n_bits: int, *, bit_order: str, seed: int = 0
+    counts: Mapping[Any, float],
+    n_bits: int,
+    *,
+    bit_order: str,
+    shots: int | None = None,
+    seed: int = 0,
 ) -> Samples:
-    """Counts by bit string or by integer, as rows in random order.
+    """A histogram from a device, as rows in random order.
 
-    `bit_order` is "big" if bit 0 is the leftmost or most significant, as in Cirq, and
-    "little" if it is the rightmost or least significant, as in Qiskit and at IonQ.
+    Args:
+        counts: By outcome: a bit string, with or without spaces, a tuple of bits, an integer, or
+            a string such as "0x5", "0b101" or IonQ's "5".
+        n_bits: The width of a row.
+        bit_order: "big" if bit 0 is the leftmost or most significant, as in Cirq, and "little" if
+            it is the rightmost or least significant, as in Qiskit and at IonQ.
+        shots: The number of shots, where the values are shares and not counts.
+        seed: For the order of the rows.
 
     >>> from_counts({"001": 1, 1: 1}, 3, bit_order="little").bits.tolist()
     [[1, 0, 0], [1, 0, 0]]
@@ -31,15 +42,45 @@ def from_counts(
     require_choice("bit_order", bit_order, ("big", "little"))
     if not hasattr(counts, "items"):
         raise InputError(f"counts must map outcomes to counts; got {type(counts).__name__}.")
-    outcomes, repeats = [], []
-    for outcome, count in counts.items():
-        require_count(f"The count of {outcome!r}", count, 0)
-        outcomes.append(outcome)
-        repeats.append(operator.index(count))
-    require_count("The number of shots", sum(repeats))
-    require_sample_size(sum(repeats), n_bits)
-    rows = np.repeat(outcome_rows(outcomes, n_bits, bit_order), repeats, axis=0)
+    outcomes, values = [key for key, _ in counts.items()], [value for _, value in counts.items()]
+    for outcome, value in zip(outcomes, values, strict=True):
+        usable = isinstance(value, numbers.Real) and 0 <= float(value) < np.inf
+        if not usable or (shots is None and value % 1):
+            raise InputError(
+                f"The count of {outcome!r} must be a whole number of at least 0, not {value!r}. "
+                "For shares, give shots."
+            )
+    total = round(sum(values)) if shots is None else shots
+    require_count("The number of shots", total)
+    require_sample_size(total, n_bits)
+    if shots is not None and sum(values) != shots and not abs(sum(values) - 1) < 0.05:
+        raise InputError(f"Shares must add up to 1, or counts to {shots}; got {sum(values):g}.")
+    # "11" could also be a bit string that has lost its zeros, unless the others rule that out.
+    decimal = shots is not None or any(
+        re.fullmatch(r"\d*[2-9]\d*", str(k)) for k in outcomes if isinstance(k, str)
+    )
+    rows = outcome_rows(
+        [_plain(outcome, n_bits, decimal) for outcome in outcomes], n_bits, bit_order
+    )
+    if shots is not None:
+        return Samples.trusted(spread(rows, np.array(values, np.float64), shots, root_key(seed)))
+    rows = np.repeat(rows, np.array(values, np.int64), axis=0)
     return Samples.trusted(rows[generator(root_key(seed)).permutation(len(rows))])
+
+
+def _plain(outcome: Any, n_bits: int, decimal: bool) -> Any:
+    """A bit string or an integer, if it is either."""
+    if isinstance(outcome, tuple) and all(bit in (0, 1) for bit in outcome):
+        return "".join("01"[int(bit)] for bit in outcome)
+    if not isinstance(outcome, str):
+        return outcome
+    text = re.sub(r"[\s_]", "", outcome)
+    if re.fullmatch(r"0x[0-9a-f]+|0b[01]+", text, re.IGNORECASE):
+        return int(text, 0)
+    whole = re.fullmatch(r"0|[1-9][0-9]{0,400}", outcome) and (
+        len(text) != n_bits or text.strip("01")
+    )
+    return int(text) if whole and (decimal or text in ("0", "1")) else text
 
 
 def outcome_rows(outcomes: list[Any], n_bits: int, bit_order: str) -> Bits:
@@ -64,6 +105,6 @@ def _bit_string(outcome: Any, n_bits: int) -> str:
     if not isinstance(text, str) or len(text) != n_bits or text.strip("01"):
         raise InputError(
             f"An outcome must be a string of {n_bits} zeros and ones, or an integer below "
-            f"2^{n_bits}; got {outcome!r}. Turn decimal strings, such as IonQ's, into integers."
+            f"2^{n_bits}; got {outcome!r}. For IonQ's decimal keys, give shots."
         )
     return text

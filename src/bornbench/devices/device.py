@@ -25,6 +25,7 @@ _GATES: dict[str, Callable[[float], cirq.Gate]] = {
     "ry": cirq.ry,
     "rz": cirq.rz,
     "cz": lambda _: cirq.CZ,
+    "iswap": lambda _: cirq.ISWAP,
     "xx": lambda angle: cirq.ms(angle / 2),
 }
 

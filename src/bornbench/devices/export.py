@@ -1,7 +1,8 @@
 """A trained circuit as text that other tools run."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import orjson
@@ -13,18 +14,32 @@ from bornbench.core.errors import InputError, UnsupportedError, require_choice
 from bornbench.core.files import PathLike, replacing
 from bornbench.core.fitted import Fitted, checked_params
 from bornbench.core.values import Floats
-from bornbench.devices.gates import Pulse, aspen_ops, elementary, trap_ops, trap_pulses, without_xx
+from bornbench.devices.gates import call_text, elementary, without_xx
+from bornbench.devices.ionq_programs import ionq_gates, ionq_input
+from bornbench.devices.quil import quil
 
 __all__ = ["export_circuit"]
 
 
 def export_circuit(
-    source: object, params: ArrayLike | None = None, *, to: str, path: PathLike | None = None
+    source: object,
+    params: ArrayLike | None = None,
+    *,
+    to: str,
+    path: PathLike | None = None,
+    parametric: bool = False,
+    active_reset: bool = False,
 ) -> str:
-    """A trained circuit as "cirq" JSON, "qasm", "qasm3", "quil", "ionq" or "ionq-native" JSON.
+    """A trained circuit as text that other tools run.
 
-    `source` is a `Run`, a `Fitted`, or a `Circuit` with its `params`. With `path`, the text is
-    also written there.
+    Args:
+        source: A `Run`, a `Fitted` or a `Circuit`.
+        params: The parameters of a `Circuit`.
+        to: "cirq", "qasm", "qasm3", "quil", "quil-iswap", "ionq", "ionq-native" or "ionq-aria".
+        path: A file to write the text to as well.
+        parametric: In Quil, read the angles from the memory `theta`. Set it to
+            `circuit.angles(params)`.
+        active_reset: In Quil, begin with RESET, so that shots need not wait for qubits to decay.
 
     >>> import bornbench as bb
     >>> print(export_circuit(bb.lattice_ansatz(bb.aspen(1), 1), [0.5], to="quil"), end="")
@@ -35,7 +50,16 @@ def export_circuit(
     MEASURE 0 ro[0]
     """
     require_choice("to", to, FORMATS)
-    text = _WRITERS[to](*trained_circuit(source, params)) + "\n"
+    if (parametric or active_reset) and not to.startswith("quil"):
+        raise InputError("parametric and active_reset are for Quil.")
+    if parametric and params is None and isinstance(source, Circuit):
+        params = np.zeros(source.n_params)
+    circuit, vector = trained_circuit(source, params)
+    if parametric or active_reset:
+        angles = None if parametric else circuit.angles(vector)
+        text = quil(circuit, angles, to == "quil-iswap", active_reset) + "\n"
+    else:
+        text = _WRITERS[to](circuit, vector) + "\n"
     if path is not None:
         with replacing(path, "circuit") as file:
             file.write(text.encode())
@@ -92,60 +116,26 @@ def _qasm3(circuit: Circuit, params: Floats) -> str:
 
 def _qasm_gates(circuit: Circuit, params: Floats) -> list[str]:
     ops = without_xx(elementary(circuit, circuit.angles(params)))
-    return [f"{_call(op.name, op.angle)} {','.join(f'q[{k}]' for k in op.qubits)};" for op in ops]
+    return [
+        f"{call_text(op.name, op.angle)} {','.join(f'q[{k}]' for k in op.qubits)};" for op in ops
+    ]
 
 
-def _quil(circuit: Circuit, params: Floats) -> str:
-    labels = circuit.labels
-    if min(labels) < 0:
-        raise UnsupportedError(f"Quil has no qubit {min(labels)}. Label the qubits from 0 up.")
-    lines = [f"DECLARE ro BIT[{len(circuit.measured)}]"]
-    for name, qubits, angle, _ in aspen_ops(elementary(circuit, circuit.angles(params))):
-        lines.append(f"{_call(name.upper(), angle)} {' '.join(str(labels[k]) for k in qubits)}")
-    reads = (f"MEASURE {labels[qubit]} ro[{k}]" for k, qubit in enumerate(circuit.measured))
-    return "\n".join([*lines, *reads])
-
-
-_NAMED_ANGLES = {np.pi / 2: "pi/2", -np.pi / 2: "-pi/2", np.pi: "pi", -np.pi: "-pi"}
-
-
-def _call(name: str, angle: float) -> str:
-    if name.lower() == "cz":
-        return name
-    # OpenQASM 2 has no number such as 1e-05, without a point.
-    return f"{name}({_NAMED_ANGLES.get(angle) or np.format_float_positional(angle, trim='0')})"
-
-
-def _ionq(circuit: Circuit, params: Floats) -> str:
-    ops = trap_ops(elementary(circuit, circuit.angles(params)))
-    gates = [{"gate": op.name, "targets": op.qubits, "rotation": op.angle} for op in ops]
-    return _ionq_json("qis", circuit, gates)
-
-
-def _ionq_native(circuit: Circuit, params: Floats) -> str:
-    pulses = trap_pulses(elementary(circuit, circuit.angles(params)), circuit.n_qubits)
-    gates = [_native_gate(pulse) for pulse in pulses]
-    return _ionq_json("native", circuit, gates)
-
-
-def _ionq_json(gateset: str, circuit: Circuit, gates: list[dict[str, Any]]) -> str:
-    program = {"gateset": gateset, "qubits": circuit.n_qubits, "circuit": gates}
+def _ionq(entangler: str, circuit: Circuit, params: Floats) -> str:
+    program = ionq_input(
+        circuit, [ionq_gates(circuit, circuit.angles(params), entangler)], entangler
+    )
     return orjson.dumps(program, option=orjson.OPT_SERIALIZE_NUMPY).decode()
-
-
-def _native_gate(pulse: Pulse) -> dict[str, Any]:
-    name, qubits, phases, angle = pulse
-    if name == "ms":
-        return {"gate": name, "targets": qubits, "phases": phases, "angle": angle}
-    return {"gate": name, "target": qubits[0], "phase": phases[0]}
 
 
 _WRITERS: dict[str, Callable[[Circuit, Floats], str]] = {
     "cirq": _cirq,
     "qasm": _qasm,
     "qasm3": _qasm3,
-    "quil": _quil,
-    "ionq": _ionq,
-    "ionq-native": _ionq_native,
+    "quil": lambda circuit, params: quil(circuit, circuit.angles(params)),
+    "quil-iswap": lambda circuit, params: quil(circuit, circuit.angles(params), iswap=True),
+    "ionq": functools.partial(_ionq, "xx"),
+    "ionq-native": functools.partial(_ionq, "zz"),
+    "ionq-aria": functools.partial(_ionq, "ms"),
 }
 FORMATS = tuple(_WRITERS)

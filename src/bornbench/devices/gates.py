@@ -15,7 +15,7 @@ QUARTER = math.pi / 2
 
 
 class Op(NamedTuple):
-    """One of rx, ry, rz, xx and cz, with its angle in radians."""
+    """One of rx, ry, rz, xx, cz and iswap, with its angle in radians."""
 
     name: str
     qubits: tuple[int, ...]
@@ -25,7 +25,7 @@ class Op(NamedTuple):
 
 
 class Pulse(NamedTuple):
-    """One of IonQ's gpi, gpi2 and ms, with a phase for each qubit. All numbers are in turns."""
+    """One of IonQ's gpi, gpi2, ms and zz, with its phases. All numbers are in turns."""
 
     name: str
     qubits: tuple[int, ...]
@@ -70,6 +70,17 @@ def aspen_ops(ops: Iterable[Op]) -> Iterator[Op]:
             yield op
 
 
+def with_iswap(ops: Iterable[Op]) -> Iterator[Op]:
+    """Aspen's gates, with two iSWAPs for each CZ."""
+    for op in ops:
+        if op.name != "cz":
+            yield op
+            continue
+        first, second, iswap = op.qubits[:1], op.qubits[1:], Op("iswap", op.qubits)
+        yield from (Op("rx", second, QUARTER), iswap, Op("rx", first, QUARTER), iswap)
+        yield from (Op("rx", second, QUARTER), Op("rz", first, QUARTER), Op("rz", second, QUARTER))
+
+
 def trap_ops(ops: Iterable[Op]) -> Iterator[Op]:
     """Only X, Z and XX rotations."""
     for op in ops:
@@ -105,6 +116,52 @@ def trap_pulses(ops: Iterable[Op], n_qubits: int) -> Iterator[Pulse]:
             rest = turns - flips / 2
             yield pulse("ms", qubits, 0, 0.5 * (rest < 0), angle=abs(rest))
             yield from (pulse("gpi", (qubit,), 0) for qubit in qubits if flips % 2)
+
+
+def forte_pulses(ops: Iterable[Op], n_qubits: int) -> Iterator[Pulse]:
+    """The same with ZZ, from 0 to a quarter turn, in place of MS."""
+    frame, turned = [0.0] * n_qubits, set[int]()
+
+    def pulse(name: str, qubit: int, phase: float) -> Pulse:
+        return Pulse(name, (qubit,), ((phase - frame[qubit]) % 1,))
+
+    def in_basis(x_as_z: bool, qubits: Iterable[int]) -> Iterator[Pulse]:
+        """A qubit stays turned from one XX to the next."""
+        for qubit in qubits:
+            if x_as_z != (qubit in turned):
+                turned.symmetric_difference_update([qubit])
+                yield pulse("gpi2", qubit, 0.75 if x_as_z else 0.25)
+
+    for name, qubits, angle, _ in ops:
+        turns, first = angle / math.tau, qubits[0]
+        yield from in_basis(name in ("rx", "xx"), qubits)
+        if name == "ry":
+            yield pulse("gpi2", first, 0)
+            frame[first] += turns
+            yield pulse("gpi2", first, 0.5)
+        elif len(qubits) == 1:
+            frame[first] += turns
+        else:
+            # Half turns of ZZ are Z gates, and CZ is a quarter turn beside Z rotations.
+            flips = round(2 * turns)
+            rest, own = (0.25, -0.25) if name == "cz" else (turns - flips / 2, flips / 2)
+            mirror = [pulse("gpi", first, 0)] * (rest < 0)
+            yield from (*mirror, Pulse("zz", qubits, (), abs(rest)), *mirror)
+            for qubit in qubits:
+                frame[qubit] += own
+    yield from in_basis(False, sorted(turned))
+
+
+_NAMED_ANGLES = {QUARTER: "pi/2", -QUARTER: "-pi/2", math.pi: "pi", -math.pi: "-pi"}
+
+
+def call_text(name: str, angle: float | str) -> str:
+    """A gate with its angle, in Quil or OpenQASM."""
+    if name.lower() in ("cz", "iswap"):
+        return name
+    if not isinstance(angle, str):  # OpenQASM 2 has no number such as 1e-05, without a point.
+        angle = _NAMED_ANGLES.get(angle) or np.format_float_positional(angle, trim="0")
+    return f"{name}({angle})"
 
 
 def is_quarter_turns(angle: float) -> bool:

@@ -7,15 +7,15 @@ from typing import Any
 
 import attrs
 import cirq
-from cirq_ionq import GPI2Gate, GPIGate, MSGate
+from cirq_ionq import GPI2Gate, GPIGate, MSGate, ZZGate
 
 from bornbench.core.circuits import Circuit
 from bornbench.core.errors import TooLargeError, check, require_count
 from bornbench.core.graphs import Graph
 from bornbench.devices.device import Device, cirq_ops
-from bornbench.devices.gates import Op, Pulse, trap_ops, trap_pulses
+from bornbench.devices.gates import Op, Pulse, forte_pulses, trap_ops, trap_pulses
 
-__all__ = ["IonTrapDevice"]
+__all__ = ["ForteDevice", "IonTrapDevice"]
 
 MAX_IONS = 1000
 
@@ -39,15 +39,20 @@ class IonTrapDevice(Device):
         return Graph(self.n, itertools.combinations(range(self.n), 2))
 
     @property
+    def entangler(self) -> str:
+        """The name of its two-qubit gate at IonQ."""
+        return "ms" if self.native else "xx"
+
+    @property
     def native_gates(self) -> str:
         if self.native:
-            return "GPI, GPI2, MS with an angle from 0 to 0.25 turns"
+            return f"GPI, GPI2, {self.entangler.upper()} with an angle from 0 to 0.25 turns"
         return "X, Z and XX rotations"
 
     def is_native(self, gate: cirq.Gate) -> bool:
         if not self.native:
             return isinstance(gate, cirq.XPowGate | cirq.ZPowGate | cirq.XXPowGate)
-        if isinstance(gate, MSGate):
+        if isinstance(gate, MSGate if self.entangler == "ms" else ZZGate):
             return bool(0 <= gate.theta <= 0.25)
         return isinstance(gate, GPIGate | GPI2Gate)
 
@@ -57,11 +62,28 @@ class IonTrapDevice(Device):
     def translate(self, ops: Iterable[Op], qubits: Sequence[cirq.Qid]) -> Iterator[cirq.Operation]:
         if not self.native:
             return cirq_ops(trap_ops(ops), qubits)
-        pulses = trap_pulses(ops, len(qubits))
+        pulses = (trap_pulses if self.entangler == "ms" else forte_pulses)(ops, len(qubits))
         return (cirq.GateOperation(_gate(p), [qubits[k] for k in p.qubits]) for p in pulses)
 
 
+@attrs.frozen(eq=False, repr=False)
+class ForteDevice(IonTrapDevice):
+    """IonQ's Forte, in its native gates GPI, GPI2 and ZZ. Bit k goes on ion k.
+
+    Args:
+        n: The number of ions.
+    """
+
+    native: bool = attrs.field(default=True, init=False)
+
+    @property
+    def entangler(self) -> str:
+        return "zz"
+
+
 def _gate(pulse: Pulse) -> Any:
+    if pulse.name == "zz":
+        return ZZGate(theta=pulse.angle)
     if pulse.name == "ms":
         return MSGate(phi0=pulse.phases[0], phi1=pulse.phases[1], theta=pulse.angle)
     return GPIGate(phi=pulse.phases[0]) if pulse.name == "gpi" else GPI2Gate(phi=pulse.phases[0])

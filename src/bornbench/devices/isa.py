@@ -1,56 +1,85 @@
 """Rigetti's instruction set architectures, as QCS and as quilc write them."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 from bornbench.core.errors import InputError, UnsupportedError
 from bornbench.core.files import PathLike, user_path
-from bornbench.core.graphs import Edge, Graph
+from bornbench.core.graphs import Graph
 from bornbench.devices.lattices import labelled_graph
 
 _QUBIT_GATES = ("RX", "RZ", "MEASURE")
+# The working qubits or pairs, each with its fidelity if that is known.
+_Sites: TypeAlias = dict[tuple[int, ...], float | None]
 
 
-def read_isa(source: PathLike | Mapping[str, Any]) -> Graph:
-    """The qubits that run the native gates, and the edges between them that run CZ."""
+def read_isa(
+    source: PathLike | Mapping[str, Any], gates: Sequence[str]
+) -> tuple[Graph, str, list[float], list[float]]:
+    """The working qubits and edges, in the commonest of `gates`; that gate; and their errors."""
     name = "The ISA" if isinstance(source, Mapping) else str(source)
     try:
         isa = source if isinstance(source, Mapping) else json.loads(user_path(source).read_bytes())
         isa = isa.get("isa", isa)
-        qubits, edges = _of_qcs(isa) if "instructions" in isa else _of_quilc(isa)
+        read = _of_qcs if "instructions" in isa else _of_quilc
+        gate = max(gates, key=lambda gate: len(read(isa, gate)[1]))
+        qubits, pairs = read(isa, gate)
+        graph = (
+            labelled_graph([q for (q,) in qubits], [(a, b) for a, b in pairs]) if qubits else None
+        )
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(
             f"{name} cannot be read as a Rigetti ISA, which is JSON with 'instructions' or with "
             f"'1Q' and '2Q': {error!r}"
         ) from error
-    if not qubits or (len(qubits) > 1 and not edges):
+    if graph is None or (len(qubits) > 1 and not pairs):
         raise UnsupportedError(
-            f"{name} has no working qubits joined by CZ, so it is not an Aspen chip. "
-            "Build AspenDevice(Graph(...)) from its edges, and let quilc translate the gates."
+            f"{name} has no working qubits joined by {' or '.join(gates)}, so it is not an Aspen "
+            "chip. RigettiDevice.from_isa reads chips with CZ or with ISWAP."
         )
-    return labelled_graph(qubits, edges)
+    labels = graph.labels
+    edges = [pairs[labels[a], labels[b]] for a, b in graph.edges]
+    return graph, gate, _errors([qubits[label,] for label in labels]), _errors(edges)
 
 
-def _of_qcs(isa: Mapping[str, Any]) -> tuple[set[int], list[Edge]]:
+def _errors(fidelities: list[float | None]) -> list[float]:
+    """What has not been measured counts as the worst that has."""
+    worst = min((value for value in fidelities if value is not None), default=1)
+    return [min(max(1 - (worst if value is None else value), 0), 1) for value in fidelities]
+
+
+def _of_qcs(isa: Mapping[str, Any], gate: str) -> tuple[_Sites, _Sites]:
     # The architecture also lists what is broken. Only the instructions say what works.
-    def sites(gate: str) -> list[list[int]]:
-        named = (entry for entry in isa["instructions"] if entry["name"] == gate)
-        return [site["node_ids"] for entry in named for site in entry["sites"]]
+    def sites(operation: str, fidelity: str = "") -> _Sites:
+        named = (entry for entry in isa["instructions"] if entry["name"] == operation)
+        return {
+            tuple(sorted(map(int, site["node_ids"]))): next(
+                (
+                    float(c["value"])
+                    for c in site.get("characteristics", ())
+                    if c["name"] == fidelity
+                ),
+                None,
+            )
+            for entry in named
+            for site in entry["sites"]
+        }
 
-    qubits = set.intersection(*({int(qubit) for (qubit,) in sites(gate)} for gate in _QUBIT_GATES))
-    return qubits, [(int(a), int(b)) for a, b in sites("CZ")]
+    working = set.intersection(*(set(sites(operation)) for operation in _QUBIT_GATES))
+    readouts = {site: value for site, value in sites("MEASURE", "fRO").items() if site in working}
+    return readouts, sites(gate, f"f{gate}")
 
 
-def _of_quilc(isa: Mapping[str, Any]) -> tuple[set[int], list[Edge]]:
-    qubits = {int(label) for label, spec in isa["1Q"].items() if not spec.get("dead")}
-    pairs = (label.split("-") for label, spec in isa["2Q"].items() if _runs_cz(spec))
-    return qubits, [(int(a), int(b)) for a, b in pairs]
+def _of_quilc(isa: Mapping[str, Any], gate: str) -> tuple[_Sites, _Sites]:
+    def sites(group: str, operation: str) -> _Sites:
+        found: _Sites = {}
+        for label, spec in isa[group].items():
+            listed = [g for g in spec.get("gates", ()) if g["operator"] == operation]
+            runs = listed if "gates" in spec else operation in spec.get("type", "CZ")
+            if not spec.get("dead") and (runs or group == "1Q"):
+                fidelities = (float(g["fidelity"]) for g in listed if g.get("fidelity") is not None)
+                found[tuple(sorted(map(int, label.split("-"))))] = min(fidelities, default=None)
+        return found
 
-
-def _runs_cz(spec: Mapping[str, Any]) -> bool:
-    if spec.get("dead"):
-        return False
-    if "gates" in spec:
-        return any(gate["operator"] == "CZ" for gate in spec["gates"])
-    return "CZ" in spec.get("type", "CZ")
+    return sites("1Q", "MEASURE"), sites("2Q", gate)

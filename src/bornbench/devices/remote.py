@@ -1,5 +1,6 @@
 """Samplers whose shots may cost money."""
 
+import collections
 import threading
 import uuid
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -10,6 +11,7 @@ import numpy as np
 from bornbench.core.circuits import Circuit
 from bornbench.core.errors import (
     BudgetError,
+    InputError,
     UnsupportedError,
     require_count,
     require_positive,
@@ -24,35 +26,57 @@ if TYPE_CHECKING:
 
 __all__ = ["Detached", "Remote"]
 
+_BATCHES_A_STEP = 32
+
 
 class Remote:
-    """Any `cirq.Sampler`, held to a `budget` of shots and a `timeout` in seconds for each batch.
+    """A sampler whose shots may cost money, held to a budget.
 
     Everything measured through one `Remote` draws on its budget: training, monitors, calibration
-    and sampling. Copies, pickles and saved files hold `Detached` in its place, and so no key.
+    and sampling. `.spent` counts those shots, and `.jobs` has the ids of IonQ's training jobs.
+    Copies, pickles and saved files hold `Detached` in its place, and so no key.
+
+    Args:
+        sampler: Any `cirq.Sampler`.
+        budget: The most shots in all.
+        timeout: The longest wait for a batch, in seconds.
+        noise: For IonQ's simulator, the machine to imitate, such as "forte-1".
+        active_reset: For Rigetti's chips, reset the qubits and do not wait for them to decay.
     """
 
-    def __init__(self, sampler: Any, budget: int, timeout: float = 7200) -> None:
+    def __init__(
+        self,
+        sampler: Any,
+        budget: int,
+        timeout: float = 7200,
+        *,
+        noise: str | None = None,
+        active_reset: bool = False,
+    ) -> None:
         require_count("budget", budget, 0)
         require_positive("timeout", timeout)
         self.budget, self.timeout, self.spent = budget, timeout, 0
-        self._connection = _connect(sampler)
+        self.jobs: dict[str, str] = {}
+        self._connection = _connect(sampler, noise, active_reset)
         self._lock = threading.Lock()
         # Jobs are named after a token: steps after that of their run, and all else after our own.
         self._own_token = self.token = uuid.uuid4().hex
-        self._last_step: dict[str, Bits] = {}
+        # A step may be interrupted after results came back, and it may have several batches.
+        self._latest: collections.OrderedDict[str, Bits] = collections.OrderedDict()
         self._resuming = False
 
     def __repr__(self) -> str:
         return f"Remote(budget={self.budget}, spent={self.spent})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Detached, (self.token,)
+        return Detached, (self.token, self.jobs)
 
     def continue_from(self, earlier: object) -> None:
         """Begin a run. Only one that resumes may read the jobs that were paid for `earlier`."""
         self._resuming = isinstance(earlier, Remote | Detached)
         self.token = earlier.token if isinstance(earlier, Remote | Detached) else self._own_token
+        self.jobs |= earlier.jobs if isinstance(earlier, Remote | Detached) else {}
+        self._connection.begin_run()
 
     def require(self, shots: int) -> None:
         if self.spent + shots > self.budget:
@@ -80,21 +104,20 @@ class Remote:
         training: bool,
     ) -> Bits:
         """An array of circuits by shots by bits."""
-        from bornbench.devices.cirq_samplers import programs
         from bornbench.devices.connection import Deadline, Request
 
         token = self.token if training else self._own_token
         name = fingerprint((circuit, population, shots, key, device, training, token))
-        # A step may have been interrupted after its results came back.
-        if self._resuming and name in self._last_step:
-            rows = self._last_step[name]
-        else:
-            batch, deadline = programs(circuit, population, device), Deadline(self.timeout)
-            rows = np.array(
-                self._connection.measure(Request(name, batch, shots, key, self, deadline))
-            )
+        resumed, jobs = self._resuming and training, self.jobs if training else {}
+        if resumed and name in self._latest:
+            return self._latest[name]
+        work = name, circuit, population, device, shots, key
+        request = Request(*work, self, Deadline(self.timeout), jobs, resumed)
+        rows = np.array(self._connection.measure(request))
         if training:
-            self._last_step, self._resuming = {name: rows}, False
+            self._latest[name] = rows
+            if len(self._latest) > _BATCHES_A_STEP:
+                self._latest.popitem(last=False)
         return rows
 
 
@@ -102,10 +125,12 @@ class Remote:
 class Detached:
     """What a stored or copied model holds in place of a Cirq sampler. It refuses to measure.
 
-    `token` is a random name by which a resumed run finds its jobs. It gives no access to them.
+    `token` is a random name by which a resumed run finds its jobs. `jobs` has the ids of those that
+    were sent, by their names. Neither gives access to them.
     """
 
     token: str = ""
+    jobs: dict[str, str] = attrs.field(converter=dict, factory=dict, eq=False, repr=False)
 
     def measure(self, *_: object) -> NoReturn:
         raise UnsupportedError(
@@ -114,17 +139,19 @@ class Detached:
         )
 
 
-def _connect(sampler: Any) -> "Connection":
+def _connect(sampler: Any, noise: str | None, active_reset: bool) -> "Connection":
     from bornbench.devices.connection import Connection
 
     # By name, since importing cirq-rigetti takes seconds and it may not be installed.
     packages = {kind.__module__.partition(".")[0] for kind in type(sampler).__mro__}
+    if (noise and "cirq_ionq" not in packages) or (active_reset and "cirq_rigetti" not in packages):
+        raise InputError("noise is for IonQ's simulator, and active_reset for Rigetti's chips.")
     if "cirq_ionq" in packages:
         from bornbench.devices.ionq import IonQConnection
 
-        return IonQConnection(sampler)
+        return IonQConnection(sampler, noise)
     if "cirq_rigetti" in packages:
         from bornbench.devices.rigetti import RigettiConnection
 
-        return RigettiConnection(sampler)
+        return RigettiConnection(sampler, active_reset)
     return Connection(sampler)

@@ -1,47 +1,57 @@
-"""Rigetti's chips, through cirq-rigetti."""
+"""Rigetti's chips, through the pyQuil computer of a cirq-rigetti sampler.
 
-import copy
-from collections.abc import Sequence
+A circuit is compiled once, as parametric Quil, and each job only sets its angles.
+"""
+
 from typing import Any
 
-import cirq
+import numpy as np
 
 from bornbench.core.circuits import Circuit
 from bornbench.core.errors import UnsupportedError
-from bornbench.core.values import Bits
+from bornbench.core.values import Bits, Floats
 from bornbench.devices.aspen_device import AspenDevice
-from bornbench.devices.cirq_samplers import run_batch
-from bornbench.devices.connection import Connection
+from bornbench.devices.connection import Connection, Request
 from bornbench.devices.device import Device
+from bornbench.devices.quil import quil
+from bornbench.devices.rigetti_device import RigettiDevice
 
 
 class RigettiConnection(Connection):
-    # Its sampler makes a job of each circuit, so a failure need not lose the finished ones.
+    # Each circuit is a job, so a failure need not lose the finished ones.
     circuits_a_call = 1
+
+    def __init__(self, sampler: Any, active_reset: bool) -> None:
+        from cirq_rigetti import circuit_transformers
+
+        super().__init__(sampler)
+        if sampler.transformer is not circuit_transformers.default:
+            raise UnsupportedError(
+                "The Quil is written here, so the sampler's own transformer would be ignored. Use "
+                "the default. The circuit's labels choose the qubits."
+            )
+        self._computer, self._reset = sampler._quantum_computer, active_reset
+        self._executables: dict[str, Any] = {}
 
     def device_for(self, circuit: Circuit, device: Device | None) -> Device:
         if device is None:
             # Checked here, since quilc would route around a missing edge without a word.
-            computer = self._sampler._quantum_computer  # type: ignore[attr-defined]
-            return AspenDevice.from_isa(computer.to_compiler_isa().dict(by_alias=True))
+            return RigettiDevice.from_isa(self._computer.to_compiler_isa().dict(by_alias=True))
         if not isinstance(device, AspenDevice):
-            raise UnsupportedError(f"A Rigetti sampler needs an AspenDevice, not {device}.")
+            raise UnsupportedError(
+                f"A Rigetti sampler needs a RigettiDevice or an AspenDevice, not {device}."
+            )
         return device
 
-    def send(self, programs: Sequence[cirq.Circuit], shots: int) -> list[Bits]:
-        from cirq_rigetti import circuit_transformers
+    def send(self, request: Request, angles: Floats) -> list[Bits]:
+        from pyquil import Program
 
-        (program,) = programs
-        labels = {qubit: str(qubit.x) for qubit in program.all_qubits()}  # type: ignore[attr-defined]
-        sampler: Any = copy.copy(self._sampler)
-        # The default transformer numbers the qubits from 0, and so moves the circuit.
-        if sampler.transformer is circuit_transformers.default:
-            sampler.transformer = circuit_transformers.build(qubit_id_map=labels)
-        else:
-            quil, _ = sampler.transformer(circuit=program)
-            if set(map(str, quil.get_qubit_indices())) != set(labels.values()):
-                raise UnsupportedError(
-                    "The sampler's transformer moves the circuit off the chip's labels. Use the "
-                    "default, or build it with qubit_id_map={cirq.LineQubit(k): str(k), ...}."
-                )
-        return run_batch(sampler, programs, shots)
+        native = isinstance(request.device, RigettiDevice)  # Otherwise quilc translates the gates.
+        iswap = isinstance(request.device, RigettiDevice) and request.device.gate == "ISWAP"
+        text = quil(request.circuit, None, iswap, self._reset)
+        if (name := f"{request.shots} {native} {text}") not in self._executables:
+            program = Program(text).wrap_in_numshots_loop(request.shots)
+            self._executables[name] = self._computer.compile(program, not native, not native)
+        memory = {"theta": angles[0].tolist()} if angles.size else None
+        reply = self._computer.qam.run(self._executables[name].copy(), memory)
+        return [np.asarray(reply.get_register_map().get("ro"))]

@@ -96,7 +96,7 @@ def _curve(generator: Judged, instance: Instance, seed: int) -> Any:
     if generator.trained.run is None:
         raise UnsupportedError("The model was not trained in steps.")
     history = generator.trained.run.history
-    monitored = history.iloc[:, 2:].notna().any(axis=1)
+    monitored = history.iloc[:, 2:].drop(columns="shots", errors="ignore").notna().any(axis=1)
     return history[monitored | (history["step"] % max(1, len(history) // _CURVE_POINTS) == 0)]
 
 

@@ -14,21 +14,25 @@ if TYPE_CHECKING:
 __all__ = ["plot_curves", "plot_qq"]
 
 
-def plot_curves(history: pd.DataFrame, y: str = "loss", ax: "Axes | None" = None) -> "Axes":
+def plot_curves(
+    history: pd.DataFrame, y: str = "loss", ax: "Axes | None" = None, *, x: str = "step"
+) -> "Axes":
     """Draw the column `y` against `step`, with a line for each `model` if there is such a column.
 
     Where several runs share a step, the line is their mean and a band spans one standard deviation.
     """
-    require_columns(history, "step", y)
-    ax = axes(ax, "step", y.replace("_", " "))
+    require_columns(history, x, y)
+    ax = axes(ax, x, y.replace("_", " "))
     for index, label, rows in by_model(history):
         known = rows.dropna(subset=y)
         if len(known):
             runs = (
-                known.assign(run=known.groupby("step").cumcount()) if "run" not in known else known
+                known.assign(run=known.groupby("step" if "step" in known else x).cumcount())
+                if "run" not in known
+                else known
             )
             # A run that has converged stays in the mean, at its last value.
-            curves = runs.pivot_table(y, "step", "run").ffill()
+            curves = runs.pivot_table(y, x, "run").ffill()
             mean, sd = curves.mean(axis=1), curves.std(axis=1).fillna(0)
             ax.plot(mean.index, mean, dashes(index), color=colour(index), label=label)
             ax.fill_between(mean.index, mean - sd, mean + sd, color=colour(index), alpha=0.2, lw=0)

@@ -11,7 +11,16 @@ from bornbench.core.errors import BudgetError, InputError, UnsupportedError, req
 from bornbench.core.fitted import Fitted, checked_params
 from bornbench.core.keys import branch, root_key
 from bornbench.core.progress import progress_bar
-from bornbench.core.protocols import Carry, HasJobs, HasStart, Optimizer, Restorable
+from bornbench.core.protocols import (
+    Carry,
+    Cost,
+    HasCost,
+    HasJobs,
+    HasShots,
+    HasStart,
+    Optimizer,
+    Restorable,
+)
 from bornbench.core.values import Floats, floats
 from bornbench.training.bursts import Burst, burst_of
 from bornbench.training.fisher import require_fisher
@@ -19,7 +28,7 @@ from bornbench.training.history import History, Monitor, observe
 from bornbench.training.identity import Identity
 from bornbench.training.objectives import Objective, require_objective
 from bornbench.training.run import Progress, Run
-from bornbench.training.step import StepObjective, all_finite, cost_of, diverged
+from bornbench.training.step import StepObjective, added, all_finite, cost_of, diverged
 
 __all__ = ["fit"]
 
@@ -34,6 +43,7 @@ class _Position(NamedTuple):
     gradients: int = 0
     plain: int = 0
     converged: bool = False
+    allotted: Cost = Cost()
 
 
 def fit(
@@ -70,7 +80,9 @@ def fit(
     with identity.observed():
         evaluator = objective.evaluator(optimizer.needs.deterministic)
     history = History([("loss", before.losses), *before.monitored])
-    metrics = history.latest()
+    costly, metrics = supports(model, HasCost), history.latest()
+    if costly:
+        metrics.pop("shots", None)
     root = root_key(before.seed)
     objective_key, optimizer_key = branch(root, "objective"), branch(root, "optimizer")
     state = optimizer.restore(before.state) if isinstance(optimizer, Restorable) else before.state
@@ -87,7 +99,13 @@ def fit(
             raise diverged("parameters", step)
         history.record("loss", step, loss)
         gradients, plain = at.gradients + evaluate.gradients, at.plain + evaluate.plain
-        return _Position(step, params, state, evaluate.carry, gradients, plain, done)
+        if not costly:
+            return _Position(step, params, state, evaluate.carry, gradients, plain, done)
+        allotted = added(at.allotted, evaluate.allotted)
+        history.record(
+            "shots", step, before.shots + cost_of(model, gradients, plain).shots + allotted.shots
+        )
+        return _Position(step, params, state, evaluate.carry, gradients, plain, done, allotted)
 
     def leap(burst: Burst) -> _Position:
         """As far as the next step that a callback must see."""
@@ -105,7 +123,7 @@ def fit(
         """Whether the callbacks ask to stop."""
         nonlocal metrics
         if monitor is not None and at.step % monitor_every == 0:
-            metrics = observe(monitor, Fitted(model, at.params))
+            metrics = observe(monitor, Fitted(model, at.params), costly)
             for name, value in metrics.items():
                 history.record(name, at.step, value)
         if on_step is None and stop is None:
@@ -116,7 +134,7 @@ def fit(
         return stop is not None and stop(now)
 
     def finish(stopped: str) -> Run:
-        spent = cost_of(model, at.gradients, at.plain)
+        spent = added(cost_of(model, at.gradients, at.plain), at.allotted)
         return Run(
             fitted=Fitted(model, at.params),
             losses=history.losses(at.step),
@@ -160,6 +178,11 @@ def require_compatible(objective: Objective, optimizer: Optimizer) -> None:
     name = type(optimizer).__name__
     if optimizer.needs.fisher:
         require_fisher(objective.model)
+    if optimizer.needs.shots and not supports(objective.model, HasShots):
+        raise UnsupportedError(
+            f"{name} chooses the shots of each circuit. Use Shots(circuit) as the model, with any "
+            "noise in its sampler."
+        )
     if optimizer.needs.value and not objective.has_value:
         raise UnsupportedError(
             f"{name} compares values of the objective, and this one has only a gradient. "

@@ -14,14 +14,14 @@ Monitor: TypeAlias = (
 )
 
 
-def observe(monitor: Monitor, fitted: Fitted) -> dict[str, float]:
+def observe(monitor: Monitor, fitted: Fitted, costly: bool) -> dict[str, float]:
     """The monitor's values by name. A bare number is named "monitor"."""
     if isinstance(monitor, Mapping):
         seen: float | Mapping[str, float] = {name: f(fitted) for name, f in monitor.items()}
     else:
         seen = monitor(fitted)
     named = seen if isinstance(seen, Mapping) else {"monitor": seen}
-    if taken := named.keys() & {"step", "loss"}:
+    if taken := named.keys() & {"step", "loss", *["shots"] * costly}:
         raise InputError(f"The history already has a column {min(taken)!r}; rename the monitor.")
     try:
         return {name: float(value) for name, value in named.items()}

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import attrs
 import numpy as np
@@ -18,12 +18,14 @@ from bornbench.core.protocols import (
     Carry,
     Compare,
     Comparison,
+    Cost,
     HasBatch,
     HasLikelihood,
+    HasShots,
     Loss,
     Model,
 )
-from bornbench.core.values import Floats, Value
+from bornbench.core.values import Floats, Ints, Value
 from bornbench.losses.function import as_loss
 
 __all__ = ["Divergence", "Likelihood", "Objective", "value_and_grad"]
@@ -173,6 +175,14 @@ class _Witnessed:
         p, pullback, model_carry = self.model.run(params, model_carry, key, True)
         value, witness, loss_carry = self.compare_at(key)(p, loss_carry, branch(key, "loss"))
         return value, pullback(witness), (model_carry, loss_carry)
+
+    def with_shots(
+        self, params: Floats, shots: Ints, carry: Carry, key: Key
+    ) -> tuple[Any, Cost, Carry]:
+        assert supports(self.model, HasShots)
+        p, pullback, cost = self.model.run_with_shots(params, shots, key)
+        value, witness, after = self.compare_at(key)(p, carry and carry[1], branch(key, "loss"))
+        return (value, *pullback(witness)), cost, (None, after)
 
     def values(self, population: Floats, carry: Carry, key: Key) -> tuple[Floats, Carry]:
         model_carry, loss_carry = carry = carry or (None, None)

@@ -5,7 +5,7 @@ import numpy as np
 from bornbench.core.errors import require_count
 from bornbench.core.keys import branch, generator, root_key
 from bornbench.core.protocols import Cost, Optimizer
-from bornbench.core.values import Floats
+from bornbench.core.values import Floats, Ints
 from bornbench.training.fit import require_compatible
 from bornbench.training.objectives import Objective
 from bornbench.training.step import cost_of
@@ -26,6 +26,9 @@ class _Rehearsal:
         self.gradients += 1
         return self._random.random(), self._random.standard_normal(len(params))
 
+    def with_shots(self, params: Floats, shots: Ints) -> tuple[float, Floats, Floats, Floats]:
+        return *self(params), np.ones(len(params)), np.ones(len(params))
+
     def fisher(self, params: Floats) -> Floats:
         return np.eye(len(params))
 
@@ -45,6 +48,7 @@ def estimate_cost(
     """The circuits and shots that `fit` would spend, found without running any.
 
     `monitor_shots` is the size of one sample that a monitor draws every `monitor_every` steps.
+    For `Icans` the shots are an upper bound.
 
     >>> import bornbench as bb
     >>> born = bb.Shots(bb.lattice_ansatz(bb.aspen(8), layers=2))

@@ -54,7 +54,10 @@ class Run(Value):
 
     @property
     def history(self) -> "pd.DataFrame":
-        """A row for each step, counted from 1: `step`, `loss` and a column for each monitor."""
+        """A row for each step, counted from 1: `step`, `loss` and a column for each monitor.
+
+        A measured model also has `shots`, the total so far.
+        """
         import pandas as pd
 
         steps = np.arange(1, self.steps + 1)

@@ -8,15 +8,27 @@ from bornbench.core.capabilities import supports
 from bornbench.core.errors import ConvergenceError
 from bornbench.core.keys import Key
 from bornbench.core.protocols import Carry, Cost, HasCost, Model
-from bornbench.core.values import Floats, seal
+from bornbench.core.values import Floats, Ints, seal
 from bornbench.training.fisher import fisher_information
 from bornbench.training.objectives import Evaluator
+
+_NOTHING = Cost()
 
 
 class StepObjective:
     """Fixes the carry and the key, counts the calls, and keeps the last call's carry."""
 
-    __slots__ = ("_carry", "_evaluator", "_key", "_model", "_step", "carry", "gradients", "plain")
+    __slots__ = (
+        "_carry",
+        "_evaluator",
+        "_key",
+        "_model",
+        "_step",
+        "allotted",
+        "carry",
+        "gradients",
+        "plain",
+    )
 
     def __init__(
         self, evaluator: Evaluator, model: Model, carry: Carry, key: Key, step: int
@@ -25,6 +37,7 @@ class StepObjective:
         self._evaluator, self._carry, self._key, self._step = evaluator, carry, key, step
         self.carry = carry
         self.gradients = self.plain = 0
+        self.allotted = _NOTHING
 
     def __call__(self, params: Floats) -> tuple[float, Floats]:
         value, gradient, self.carry = self._evaluator.value_and_grad(
@@ -44,6 +57,14 @@ class StepObjective:
             raise diverged("loss", self._step)
         return values
 
+    def with_shots(self, params: Floats, shots: Ints) -> tuple[float, Floats, Floats, Floats]:
+        measure = self._evaluator.with_shots  # type: ignore[attr-defined]
+        found, cost, self.carry = measure(_read_only(params), shots, self._carry, self._key)
+        self.allotted = added(self.allotted, cost)
+        if not math.isfinite(found[0]):
+            raise diverged("loss", self._step)
+        return found  # type: ignore[no-any-return]
+
     def fisher(self, params: Floats) -> Floats:
         return fisher_information(self._model, params)
 
@@ -56,6 +77,10 @@ def diverged(what: str, step: int) -> ConvergenceError:
     return ConvergenceError(
         f"The {what} became NaN or infinite at step {step}. Lower the rate, or check the loss."
     )
+
+
+def added(a: Cost, b: Cost) -> Cost:
+    return Cost(a.circuits + b.circuits, a.shots + b.shots)
 
 
 def cost_of(model: Model, gradients: int, plain: int) -> Cost:

@@ -48,7 +48,7 @@ def require_device(device: Any, circuit: Circuit) -> None:
 
     if not isinstance(device, Device):
         kind = type(device).__name__
-        raise InputError(f"device must be an AspenDevice or an IonTrapDevice, not {kind}.")
+        raise InputError(f"device must be such as an AspenDevice or an IonTrapDevice, not {kind}.")
     device.require_fit(circuit)
 
 

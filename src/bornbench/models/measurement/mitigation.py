@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from bornbench.core.bits import require_sample_size
+from bornbench.core.bits import ones_counts, require_sample_size
 from bornbench.core.circuits import Circuit, Rotation, require_circuit
 from bornbench.core.distributions import (
     Distribution,
@@ -12,14 +12,14 @@ from bornbench.core.distributions import (
     require_distribution,
     require_same_width,
 )
-from bornbench.core.errors import InputError, require_count
+from bornbench.core.errors import InputError, require_choice, require_count
 from bornbench.core.keys import branch, root_key
 from bornbench.core.values import Floats, floats
 from bornbench.devices.noise import ReadoutNoise, require_readout
 from bornbench.kernels.kronecker import apply_kronecker
 from bornbench.models.measurement.engines import Engine, require_engine, with_circuit
 
-__all__ = ["calibrate_readout", "calibration_circuit", "estimate_readout", "mitigate"]
+__all__ = ["calibrate_readout", "calibration_circuit", "estimate_readout", "mitigate", "postselect"]
 
 
 def calibration_circuit(circuit: Circuit) -> Circuit:
@@ -61,6 +61,36 @@ def mitigate(measured: Distribution, readout: ReadoutNoise) -> Table:
             "cannot be undone. Use another qubit."
         )
     return Table(_nearest_law(apply_kronecker(measured.table().weights, np.linalg.inv(matrices))))
+
+
+def postselect(
+    measured: Distribution, *, ones: int | None = None, parity: int | None = None
+) -> Distribution:
+    """Drop the rows that the circuit cannot give, since only errors made them.
+
+    Args:
+        measured: Rows, or a table.
+        ones: The number of ones in each row, as for `cardinality_ansatz`.
+        parity: 0 to keep the rows with an even number of ones, or 1 for an odd one.
+
+    >>> postselect(Samples([[0, 1], [1, 1], [1, 0]]), ones=1).bits.tolist()
+    [[0, 1], [1, 0]]
+    """
+    require_distribution("measured", measured)
+    if (ones is None) == (parity is None):
+        raise InputError("Give either ones or parity.")
+    table = isinstance(measured, Table)
+    counts = ones_counts(measured.n_bits) if table else measured.bits.sum(axis=1)
+    if ones is None:
+        require_choice("parity", parity, (0, 1))
+    else:
+        require_count("ones", ones, 0)
+    weights = measured.weights * (counts % 2 == parity if ones is None else counts == ones)
+    if not weights.any():
+        raise InputError("No row has such a number of ones.")
+    return (
+        measured.take(np.flatnonzero(weights)) if isinstance(measured, Samples) else Table(weights)
+    )
 
 
 def _nearest_law(weights: Floats) -> Floats:

@@ -11,9 +11,9 @@ from bornbench.core.capabilities import supports
 from bornbench.core.circuits import Circuit
 from bornbench.core.distributions import Samples
 from bornbench.core.errors import InputError, check, require_count
-from bornbench.core.keys import Key
-from bornbench.core.protocols import Carry, Cost, Forward, Model, Witness
-from bornbench.core.values import Bits, Floats, seal
+from bornbench.core.keys import Key, branch
+from bornbench.core.protocols import Allotted, Carry, Cost, Forward, Model, Witness
+from bornbench.core.values import Bits, Floats, Ints, seal
 from bornbench.devices.remote import Detached, Remote
 from bornbench.models.born_machine import born_machine
 from bornbench.models.circuit_model import CircuitModel
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from bornbench.devices.device import Device
 
 __all__ = ["Shots"]
+
+_FEWEST_OWN = 64
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -74,6 +76,33 @@ class Shots(CircuitModel):
 
         return Forward(Samples.trusted(rows[0]), pullback)
 
+    def run_with_shots(self, params: Floats, shots: Ints, key: Key) -> Allotted:
+        circuit, (param, scale, _) = self.circuit, self.circuit.angle_map
+        shots = shots.clip(2, max(self.shots, 2))
+        # The first circuit's shots shape the witness, and so serve every derivative.
+        own = int(np.clip(2 * shots.sum() // len(shots), min(_FEWEST_OWN, self.shots), self.shots))
+        counts, angles = np.r_[own, shots[param], shots[param]], with_shifts(circuit.angles(params))
+        rows: dict[int, Bits] = {}
+        for count in np.unique(counts).tolist():
+            (places,) = np.nonzero(counts == count)
+            rows.update(
+                zip(places, self._measure(angles[places], count, branch(key, count)), strict=True)
+            )
+
+        def pullback(witness: Witness) -> tuple[Floats, Floats, Floats]:
+            values = witness(
+                Samples.trusted(np.concatenate([rows[k] for k in range(1, len(counts))]))
+            )
+            sizes = counts[1:]
+            groups = np.arange(len(sizes)).repeat(sizes)
+            means = np.bincount(groups, values) / sizes
+            spreads = np.bincount(groups, (values - means[groups]) ** 2) / (sizes - 1)
+            variances = circuit.param_gradient(spreads.reshape(2, -1).sum(axis=0) * scale / 4)
+            reach = np.sqrt(circuit.param_gradient(scale))
+            return shift_gradient(circuit, means), variances, np.where(reach, reach, 1)
+
+        return Allotted(Samples.trusted(rows[0]), pullback, Cost(len(counts), int(counts.sum())))
+
     def run_batch(self, population: Floats, key: Key) -> list[Samples]:
         rows = self._measure(self.circuit.angles(population), self.shots, key)
         return [Samples.trusted(bits) for bits in rows]
@@ -94,8 +123,8 @@ class Shots(CircuitModel):
         """This model without a sampler from Cirq or a vendor, which may hold a key."""
         if self._engine is not None or isinstance(self.sampler, Detached):
             return self
-        token = self.sampler.token if isinstance(self.sampler, Remote) else ""
-        return attrs.evolve(self, sampler=Detached(token))
+        kept = (self.sampler.token, self.sampler.jobs) if isinstance(self.sampler, Remote) else ()
+        return attrs.evolve(self, sampler=Detached(*kept))
 
     @functools.cached_property
     def _by_angle(self) -> Circuit:

@@ -57,8 +57,8 @@ _RECONSTRUCTIONS = (
     "A problem with fewer than four pairs takes the first ones. Cutting a 16-bit code to its top "
     "bits gives bins of equal width between a series' extremes.",
     "The lattices of up to 12 qubits are ours, since the paper shows them only in figures.",
-    "The journal version says that the simulator was noisy. Our stand-in is pyQuil's generic model: readout noise in "
-    "training, and gate noise too for final circuits of up to "
+    "The journal version says that the simulator was noisy. Our stand-in is pyQuil's generic "
+    "model: readout noise in training, and gate noise too for final circuits of up to "
     f"{trials.GATE_NOISE_QUBITS} qubits.",
     "Sinkhorn's cost is the Hamming distance, as in the first author's earlier code.",
     "The number of steps, the random starts, the anneal's slices and sweeps, and the settings of "
@@ -69,7 +69,8 @@ _RECONSTRUCTIONS = (
     "Models train on all rows, and the forest compares equally many samples with those rows. Each "
     "row is judged by a forest that was grown on the other three quarters. "
     "It has 100 trees, or 300 at 28 bits, where the paper has 1,000. Up to 8 bits, a model with "
-    "an exact table gets the error of the best discriminator, which the forest reaches there.",
+    "an exact table gets the error of the best discriminator, which the forest "
+    "reaches there.",
     "The Sinkhorn epsilon, the 250 samples, Adam's rate, the order of the qubits and the anneal's "
     "schedule come from the journal version (Quantum Sci. Technol. 6, 024013).",
     "The paper's claims are in words. Their measures and thresholds are ours.",

@@ -1,0 +1,99 @@
+"""Requests to version 0.4 of IonQ's API.
+
+cirq-ionq's own client waits without end, and repeats a submission that got no answer, which can
+pay for a job twice. So only its address and its key are used.
+"""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+import requests
+
+from bornbench.core.errors import DeviceError
+from bornbench.devices.connection import Deadline, background
+
+PAUSES = [0.05 * 2**attempt for attempt in range(11)]  # Between attempts, in seconds.
+PATIENCE = 60  # Seconds for one request.
+_PAGE = 100
+_BATCH_RESULTS = "ionq.result.probabilities-aggregate.json.v1"
+
+
+class RefusedError(DeviceError):
+    """IonQ answered with a status from 400 to 499, so it has done nothing."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api:
+    def __init__(self, service: Any) -> None:
+        self._url = service._client.url.rpartition("/")[0] + "/v0.4/"
+        self._headers, self._key = service._client.headers, str(service.api_key)
+
+    def call(
+        self, path: str, query: Any = None, body: Any = None, timeout: float | None = None
+    ) -> Any:
+        """One attempt, which is a POST if it has a body."""
+        data = None if body is None else orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
+        options = {"params": query, "data": data, "headers": self._headers, "timeout": timeout}
+        reply = requests.request("POST" if data else "GET", self._url + path, **options)
+        if reply.ok:
+            return reply.json()
+        message = f"{reply.status_code} {reply.reason}: {self.redacted(reply.text)}"
+        raise (
+            RefusedError(reply.status_code, message)
+            if reply.status_code < 500
+            else DeviceError(message)
+        )
+
+    def read(
+        self, path: str, deadline: Deadline, what: str, field: str = "", query: Any = None
+    ) -> Any:
+        """Repeat a GET while its faults may pass. The reply must have the `field`."""
+        for pause in PAUSES:
+            call = background(functools.partial(self.call, path, query))
+            deadline.wait(call, PATIENCE, f"IonQ to send {what}")
+            error = call.exception() if call.done() else TimeoutError("no answer")
+            if error is None and (not field or field in call.result()):
+                return call.result()
+            error = error or KeyError(field)
+            if isinstance(error, RefusedError) and error.status != 429:
+                break
+            deadline.sleep(pause, f"IonQ to send {what}, after {self.redacted(error)}")
+        raise DeviceError(f"IonQ did not send {what}: {self.redacted(error)}")
+
+    def jobs(self, deadline: Deadline) -> Iterator[dict[str, Any]]:
+        """All of the account's jobs. Each circuit of a batch is listed too, as a child."""
+        query: dict[str, Any] = {"limit": _PAGE}
+        while query.get("next", True):
+            page = self.read("jobs", deadline, "its list of jobs", "jobs", query)
+            yield from page["jobs"]
+            query = query | {"next": page.get("next")}
+
+    def finished(self, job_id: str, deadline: Deadline) -> dict[str, Any]:
+        pause = 0.02
+        while True:
+            job = self.read(f"jobs/{quote(job_id)}", deadline, f"job {job_id}", "status")
+            if job["status"] in ("completed", "failed", "canceled", "deleted"):
+                return {**job, "id": job_id}
+            deadline.sleep(pause, f"IonQ job {job_id}, which is {job['status']}")
+            pause = min(1.5 * pause, 5)
+
+    def histograms(self, job: dict[str, Any], batch: bool, deadline: Deadline) -> list[Any]:
+        """For each circuit, the share of each outcome, under decimal keys."""
+        path = "results/probabilities" + "/aggregated" * batch
+        if batch and (artifact := (job.get("results") or {}).get(_BATCH_RESULTS)):
+            path = f"artifacts/{quote(artifact['id'])}"
+        reply = self.read(
+            f"jobs/{quote(job['id'])}/{path}", deadline, f"the results of job {job['id']}"
+        )
+        if not batch:
+            return [reply]
+        return [reply[child] for child in job.get("child_job_ids") or reply if child in reply]
+
+    def redacted(self, cause: object) -> str:
+        return str(cause).replace(self._key, "<key>")[:300]
