@@ -1,7 +1,11 @@
-"""How models, losses and optimisers meet.
+"""The interfaces to follow when you write your own model, loss or optimiser.
 
-A loss knows no parameters, and a model knows no losses. They meet at the witness f = dL/dp: the
-gradient of any loss is the gradient of E_p[f] with f held fixed.
+A loss knows no parameters, and a model knows no losses. They meet at the witness f = dL/dp, the
+derivative of the loss with respect to the probability of each bit string. The gradient of any loss
+is the gradient of E_p[f] with f held fixed, so every loss trains every model.
+
+These are structural protocols: a class needs the members, and need not inherit. Those named
+`Has...` are optional capabilities, and `supports` tells whether a model has one.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,23 +29,41 @@ __all__ = [
     "Witness",
 ]
 
-# What passes from step to step and is stored in a Run: None, numbers, arrays and plain tuples of
-# them. Nobody changes it in place. It is None before the first step, and whenever none is needed.
 Carry: TypeAlias = Any
+"""What a model or a loss keeps from one training step to the next, such as Markov chains.
 
-# One value for each atom of its argument: each entry of a Table, or each row of Samples.
+It is stored in a `Run`, so it holds only None, numbers, arrays and plain tuples of them. Never
+change it in place. It is None before the first step, and whenever none is needed.
+"""
+
 Witness: TypeAlias = Callable[[Distribution], Floats]
+"""The derivative of a loss with respect to the probability of each bit string, as a function.
+
+It gives one value for each outcome of its argument: each entry of a `Table`, or each row of
+`Samples`.
+"""
 
 
 class Cost(NamedTuple):
-    """What a quantum computer would run."""
+    """What a quantum computer would have to run.
+
+    Args:
+        circuits: The number of circuits.
+        shots: The number of shots, over all those circuits.
+    """
 
     circuits: int = 0
     shots: int = 0
 
 
 class Forward(NamedTuple):
-    """A model's distribution, and the map from a witness f to the gradient of E_p[f]."""
+    """What `Model.run` returns: the model's distribution, and the way to a gradient.
+
+    Args:
+        distribution: A `Table` from an exact model, and otherwise usually `Samples`.
+        pullback: Maps a witness f to the gradient of E_p[f] with respect to the parameters.
+        carry: What the model wants back at the next step, if anything.
+    """
 
     distribution: Distribution
     pullback: Callable[[Witness], Floats]
@@ -49,39 +71,83 @@ class Forward(NamedTuple):
 
 
 class Model(Protocol):
-    """A family of distributions. The protocols below it add what only some models can do."""
+    """A family of distributions over bit strings, indexed by a vector of parameters.
+
+    A model does not hold its parameters; `Fitted` pairs it with some. The `Has...` protocols add
+    what only some models can do.
+    """
 
     @property
-    def n_bits(self) -> int: ...
+    def n_bits(self) -> int:
+        """The number of bits in a sample."""
 
     @property
-    def n_params(self) -> int: ...
+    def n_params(self) -> int:
+        """The length of the vector of parameters."""
 
     @property
     def exact(self) -> bool:
         """Whether `run` gives the exact table, whatever the key and the carry."""
 
     def init(self, key: Key) -> Floats:
-        """Parameters to start from."""
+        """Return the parameters from which training starts by default.
+
+        Args:
+            key: The source of all randomness in the call.
+        """
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
-        """The pullback is called at most once, and only if `gradient` is true."""
+        """Compute the distribution that a loss sees in one training step.
 
-    def sample(self, params: Floats, n: int, key: Key) -> Samples: ...
+        Args:
+            params: The model's parameters.
+            carry: The carry that the previous step returned, or None at the first step.
+            key: The source of all randomness in the call.
+            gradient: Whether a gradient is wanted. The pullback is called at most once, and only if
+                this is true.
+
+        Returns:
+            The distribution, the pullback from a witness to the gradient, and the next carry.
+        """
+
+    def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        """Draw rows of bits from the model.
+
+        Args:
+            params: The model's parameters.
+            n: The number of rows.
+            key: The source of all randomness in the call.
+        """
 
 
 class HasTable(Protocol):
+    """A model that can list the exact probability of every bit string."""
+
     def table(self, params: Floats) -> Table:
-        """The exact law, or an error that gives the remedy."""
+        """Return the exact distribution, or raise an error that gives the remedy.
+
+        Args:
+            params: The model's parameters.
+        """
 
 
 class HasLogProb(Protocol):
+    """A model that can give the probability of single rows, without building a table."""
+
     def log_prob(self, params: Floats, rows: Samples) -> Floats:
-        """The exact, normalised log-probability of each row, without a table."""
+        """Return the exact, normalised log-probability of each row, in nats.
+
+        Args:
+            params: The model's parameters.
+            rows: The bit strings to score. Their weights are ignored.
+        """
 
 
 class HasLikelihood(Protocol):
-    """Scores data without a witness. An exact model needs this only to be faster."""
+    """A model that computes the likelihood of data, and its gradient, by itself.
+
+    `Likelihood` then needs no witness. An exact model needs this only to be faster.
+    """
 
     @property
     def exact_likelihood(self) -> bool:
@@ -90,46 +156,109 @@ class HasLikelihood(Protocol):
     def likelihood(
         self, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
-        """The mean negative log-probability of the weighted rows, its gradient, and the carry."""
+        """Compute the negative log-likelihood of the data, and its gradient.
+
+        Args:
+            params: The model's parameters.
+            data: The rows to score, with their weights.
+            carry: The carry that the previous step returned, or None at the first step.
+            key: The source of all randomness in the call.
+
+        Returns:
+            The weighted mean of the rows' negative log-probabilities in nats, its gradient, and the
+            next carry.
+        """
 
 
 class HasConfusion(Protocol):
+    """A model that can score rows under readout error, which gives `Noisy` a likelihood."""
+
     def score(
         self, params: Floats, rows: Samples, shares: Floats | None, confusion: Floats | None
     ) -> tuple[Floats, Floats]:
-        """Each row's log-probability, and the gradient of their sum weighted by `shares`.
+        """Compute each row's log-probability, and the gradient of a weighted sum of them.
 
-        Bit k is read with the chances `confusion[k, read, held]`.
+        Args:
+            params: The model's parameters.
+            rows: The bit strings as they were read.
+            shares: Each row's weight in that sum, or None if no gradient is wanted.
+            confusion: `confusion[k, read, held]` is the probability that bit k is read as `read`
+                when it holds `held`. None means no readout error.
+
+        Returns:
+            The log-probabilities, and the gradient, which is zero without `shares`.
         """
 
 
 class HasBatch(Protocol):
+    """A model without a carry that can evaluate many vectors of parameters at once."""
+
     def run_batch(self, population: Floats, key: Key) -> Sequence[Distribution]:
-        """The distribution of `run` at each row of parameters, for a model that has no carry."""
+        """Return the distribution that `run` would give for each vector of parameters.
+
+        Args:
+            population: A matrix with one vector of parameters a row.
+            key: The source of all randomness in the call.
+        """
 
 
 class HasAmplitudes(Protocol):
+    """A circuit model that can give its state vector."""
+
     def amplitudes(self, params: Floats) -> tuple[Complexes, Callable[[Complexes], Floats]]:
-        """The state of all qubits, and the map from a vector c to the gradient of Re <c|state>."""
+        """Compute the state of all the qubits, measured or not, and the way to a gradient.
+
+        Args:
+            params: The model's parameters.
+
+        Returns:
+            The complex amplitudes in the order of a table, and the map from a vector c to the
+            gradient of `Re <c|state>`.
+        """
 
 
 class HasPurities(Protocol):
+    """A quantum model that can say how entangled each qubit is, as `meyer_wallach` needs."""
+
     def purities(self, params: Floats) -> Floats:
-        """For each qubit, the trace of the square of its reduced density matrix."""
+        """Return, for each qubit, the trace of the square of its reduced density matrix.
+
+        Args:
+            params: The model's parameters.
+        """
 
 
 class HasCost(Protocol):
+    """A model that is measured, so that `fit` and `estimate_cost` can count its shots."""
+
     def cost(self, gradient: bool) -> Cost:
-        """What one `run` spends."""
+        """Return the circuits and shots that one call of `run` spends.
+
+        Args:
+            gradient: Whether that call also computes a gradient.
+        """
 
 
 class HasStart(Protocol):
+    """An objective that chooses where training starts, in place of the model's `init`."""
+
     def start(self, key: Key) -> Floats:
-        """An objective's own parameters to start from, in place of the model's `init`."""
+        """Return the parameters from which training starts by default.
+
+        Args:
+            key: The source of all randomness in the call.
+        """
 
 
 class Allotted(NamedTuple):
-    """Like `Forward`. The pullback also gives the last two parts of `Evaluate.with_shots`."""
+    """What `HasShots.run_with_shots` returns: like `Forward`, with the noise of the gradient.
+
+    Args:
+        distribution: The shots of the unshifted circuit.
+        pullback: Maps a witness to the last three results of `Evaluate.with_shots`: the gradient,
+            the variances and the scales.
+        cost: The circuits and shots that were spent.
+    """
 
     distribution: Samples
     pullback: Callable[[Witness], tuple[Floats, Floats, Floats]]
@@ -137,42 +266,83 @@ class Allotted(NamedTuple):
 
 
 class HasShots(Protocol):
+    """A measured model that lets an optimiser, such as `Icans`, choose its shots."""
+
     def run_with_shots(self, params: Floats, shots: Ints, key: Key) -> Allotted:
-        """`run`, with so many shots for each circuit of each parameter's derivative."""
+        """Do what `Model.run` does, with a separate number of shots for each derivative.
+
+        Args:
+            params: The model's parameters.
+            shots: For each parameter, the shots of each circuit that its derivative needs.
+            key: The source of all randomness in the call.
+        """
 
 
 class HasJobs(Protocol):
+    """A model that pays for remote jobs, which a resumed run should not pay for again."""
+
     def continue_from(self, earlier: Model | None) -> None:
-        """A run begins. Take over the paid jobs of the model that it resumes, if any."""
+        """Take over the paid jobs of an earlier model. `fit` calls this as a run begins.
+
+        Args:
+            earlier: The model of the run that is being resumed, or None for a new run.
+        """
 
 
 Rows_co = TypeVar("Rows_co", covariant=True)
 
 
 class Generator(Protocol[Rows_co]):
-    """What a contender gives and a task judges. Its rows are `Samples`, or a DataFrame of returns.
+    """Anything that can draw rows: what a contender returns, and what a task judges.
 
-    One of bits may also have `log_prob(rows)` and `table()`.
+    Its rows are `Samples`, or a DataFrame of returns. A generator of bits may also have
+    `log_prob(rows)` and `table()`.
     """
 
-    def sample(self, n: int, *, seed: int) -> Rows_co: ...
+    def sample(self, n: int, *, seed: int) -> Rows_co:
+        """Draw rows.
+
+        Args:
+            n: The number of rows.
+            seed: The random seed. The same seed gives the same rows.
+        """
 
 
 class Scoring(Protocol):
-    def log_prob(self, rows: Samples, /) -> Floats: ...
+    """A trained generator that can give the probability of rows of bits."""
+
+    def log_prob(self, rows: Samples, /) -> Floats:
+        """Return the log-probability of each row, in nats.
+
+        Args:
+            rows: The bit strings to score.
+        """
 
 
 class Law(Generator[Samples], Scoring, Protocol):
+    """A distribution over bit strings that can both draw rows and score them."""
+
     @property
-    def n_bits(self) -> int: ...
+    def n_bits(self) -> int:
+        """The number of bits in a row."""
 
 
 class Tabulated(Protocol):
-    def table(self) -> Table: ...
+    """A trained generator that can list the probability of every bit string."""
+
+    def table(self) -> Table:
+        """Return the probability of every bit string."""
 
 
 class Comparison(NamedTuple):
-    """A loss's value, and its derivative with respect to the model's probabilities."""
+    """A loss's value, and its derivative with respect to the model's probabilities.
+
+    Args:
+        value: The loss.
+        witness: The derivative, as a function that gives one number for each outcome of a `Table`
+            or `Samples`.
+        carry: What the loss wants back at the next step, such as a solver's warm start.
+    """
 
     value: float
     witness: Witness
@@ -180,12 +350,18 @@ class Comparison(NamedTuple):
 
 
 Compare: TypeAlias = Callable[[Distribution, Carry, Key], Comparison]
+"""A loss whose target is fixed, called as `compare(p, carry, key)` on a model's distribution."""
 LossFunction: TypeAlias = Callable[[Distribution, Distribution], tuple[float, Witness]]
+"""A loss as a plain function, where `loss(p, target)` returns the value and the witness."""
 
 
 @runtime_checkable
 class Loss(Protocol):
-    """Compares a model's distribution with a target. A plain function can stand in for one."""
+    """A measure of how far a model's distribution is from a target, for `Divergence` to minimise.
+
+    A plain `LossFunction` can stand in for one. Write a class for a loss that has constant terms,
+    warm starts or randomness.
+    """
 
     @property
     def deterministic(self) -> bool:
@@ -196,33 +372,67 @@ class Loss(Protocol):
         """Whether values can rank parameters, and the witness is their derivative."""
 
     def against(self, target: Distribution, precise: bool) -> Compare:
-        """Do the work that depends on the target alone. `precise` asks for tight tolerances.
+        """Prepare the loss for one target, by doing the work that depends on the target alone.
 
-        With minibatches, the carry that `Compare` receives comes from another target.
+        Args:
+            target: The distribution to compare with, usually the training data.
+            precise: Whether to use tight tolerances, as `distance` and `Lbfgs` need.
+
+        Returns:
+            A function `compare(p, carry, key)` that gives a `Comparison`. With minibatches, the
+            carry that it receives comes from another target.
         """
 
 
 class Evaluate(Protocol):
-    """The objective during one step: a pure function of the parameters."""
+    """The objective as an optimiser sees it in one step: a pure function of the parameters."""
 
     def __call__(self, params: Floats) -> tuple[float, Floats]:
-        """The value and the gradient."""
+        """Return the objective's value and its gradient.
+
+        Args:
+            params: Where to evaluate it.
+        """
 
     def values(self, population: Floats) -> Floats:
-        """The value at each row of parameters, in one batch and without gradients."""
+        """Return the objective's value at many points, in one batch and without gradients.
+
+        Args:
+            population: A matrix with one vector of parameters a row.
+        """
 
     def fisher(self, params: Floats) -> Floats:
-        """The Fisher information of the model's distribution, for an optimiser that needs it."""
+        """Return the Fisher information matrix of the model's distribution.
+
+        An optimiser that calls this must declare `Needs(fisher=True)`.
+
+        Args:
+            params: Where to evaluate it.
+        """
 
     def with_shots(self, params: Floats, shots: Ints) -> tuple[float, Floats, Floats, Floats]:
-        """The value, and the gradient from so many shots for each parameter.
+        """Estimate the value and the gradient, with a chosen number of shots for each derivative.
 
-        Then each derivative's variance at one shot, and how fast each parameter moves its angles.
+        An optimiser that calls this must declare `Needs(shots=True)`.
+
+        Args:
+            params: Where to evaluate them.
+            shots: For each parameter, the shots of each circuit that its derivative needs.
+
+        Returns:
+            The value, the gradient, each derivative's variance at one shot, and each parameter's
+            scale, which is how fast it moves its rotations' angles.
         """
 
 
 class Point(NamedTuple):
-    """Where a step ended, and the loss that it saw."""
+    """What an optimiser reports after a step.
+
+    Args:
+        params: The parameters at which the step ended.
+        loss: The value that the step saw, which may be that before it moved.
+        converged: Whether the optimiser can improve no further. `fit` then stops.
+    """
 
     params: Floats
     loss: float
@@ -230,7 +440,14 @@ class Point(NamedTuple):
 
 
 class Needs(NamedTuple):
-    """What an optimiser asks of an objective."""
+    """What an optimiser requires of an objective. `fit` refuses a pair that does not match.
+
+    Args:
+        value: It compares values, so they must rank parameters.
+        deterministic: Equal parameters must give equal values. Losses then use tight tolerances.
+        fisher: It calls `Evaluate.fisher`, which needs an exact model.
+        shots: It calls `Evaluate.with_shots`, which needs a model such as `Shots`.
+    """
 
     value: bool = False
     deterministic: bool = False
@@ -239,20 +456,52 @@ class Needs(NamedTuple):
 
 
 class Optimizer(Protocol):
-    """Its state is like a `Carry`, unless it is `Restorable`."""
+    """A rule that proposes the next parameters, for `fit` to apply step by step.
+
+    `init` gives its first state, and `step` takes a state to the next. Keep the state to None,
+    numbers, arrays and plain tuples, and never change it in place, so that a run can be saved and
+    resumed. For any other state, also follow `Restorable`.
+    """
 
     @property
-    def needs(self) -> Needs: ...
+    def needs(self) -> Needs:
+        """What the optimiser requires of an objective."""
 
-    def init(self, params: Floats, key: Key) -> Any: ...
+    def init(self, params: Floats, key: Key) -> Any:
+        """Return the optimiser's state before the first step.
 
-    def step(self, state: Any, evaluate: Evaluate, key: Key) -> tuple[Any, Point]: ...
+        Args:
+            params: The parameters to start from.
+            key: The source of all randomness in the call.
+        """
+
+    def step(self, state: Any, evaluate: Evaluate, key: Key) -> tuple[Any, Point]:
+        """Make one step.
+
+        Args:
+            state: What `init` or the previous step returned.
+            evaluate: The objective, to be called as often as the step needs.
+            key: The source of all randomness in this step.
+
+        Returns:
+            The next state, and a `Point` with the new parameters and the loss.
+        """
 
 
 @runtime_checkable
 class Restorable(Protocol):
-    """An optimiser whose working state holds an object that a Run must not."""
+    """An optimiser whose working state holds an object that cannot be saved in a `Run`."""
 
-    def store(self, state: Any) -> Carry: ...
+    def store(self, state: Any) -> Carry:
+        """Convert the working state to numbers, arrays and plain tuples.
 
-    def restore(self, stored: Carry) -> Any: ...
+        Args:
+            state: What `init`, `step` or `restore` returned.
+        """
+
+    def restore(self, stored: Carry) -> Any:
+        """Rebuild the working state, so that a run goes on exactly as if unbroken.
+
+        Args:
+            stored: What `store` returned.
+        """
