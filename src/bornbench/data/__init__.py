@@ -1,1 +1,1 @@
-"""Files of prices, returns and bit codes."""
+"""Market data: reading prices, taking returns, and encoding returns as bits."""

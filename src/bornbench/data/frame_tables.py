@@ -12,7 +12,8 @@ from bornbench.data.reading.grid import as_text, opening, require_size
 from bornbench.data.reading.table import Column, Table
 from bornbench.data.reading.words import Role, fields_and_owners, heading, tidy
 
-# In a frame's attrs, it says that the reader has chosen the columns, so none is a bar's field.
+# This key in a frame's attrs says that the reader has already chosen its columns. Each is then a
+# series, even if its name is that of a price bar's field, such as "Open" or "Low".
 CHOSEN = "columns_chosen"
 
 
@@ -53,7 +54,7 @@ def _from_arrow(table: Any) -> dict[str, Any]:
 
 
 def frame_table(frame: pd.DataFrame, name: str) -> Table:
-    """The table of the file that the frame would be saved to, with its numbers and dates typed."""
+    """Present a DataFrame to the file reader. Numbers and dates keep their types."""
     levels = [frame.columns.get_level_values(k) for k in range(frame.columns.nlevels)]
     rows = [[tidy(str(label)) for label in level] for level in levels]
     distinct = len(set(rows[-1])) == len(rows[-1])

@@ -22,9 +22,13 @@ Name: TypeAlias = str | int
 def checked_returns(
     returns: Tabular, columns: Sequence[Name] | None = None, *, varied: bool = True
 ) -> pd.DataFrame:
-    """Finite floats with a column a series. Unless `varied` is false, no series is constant.
+    """Convert returns to a DataFrame of finite floats, with a column for each series.
 
-    With `columns`, named series are put in that order, and unnamed ones get those names.
+    Args:
+        returns: A DataFrame, Series, array or list.
+        columns: The expected series. Named series are put in this order, and unnamed ones get these
+            names.
+        varied: Refuse a series that is constant.
 
     >>> checked_returns(pd.DataFrame({"b": [1, 2], "a": [3, 4]}), ["a", "b"]).to_numpy().tolist()
     [[3.0, 1.0], [4.0, 2.0]]
@@ -45,14 +49,17 @@ def checked_returns(
 
 
 def real_returns(returns: Tabular, *, varied: bool = True) -> pd.DataFrame:
-    """`checked_returns`, for data straight from a user, who may have passed the prices."""
+    """Check returns as `checked_returns` does, and refuse prices that were passed by mistake."""
     frame = checked_returns(returns, varied=varied)
     require_no_prices(frame, "", "Take log_returns of them first.")
     return frame
 
 
 def require_no_prices(returns: pd.DataFrame, place: str, advice: str) -> None:
-    """Prices stay positive, and move little for their size. So does a riskless rate, if tiny."""
+    """Refuse a series that looks like prices: always positive, with small relative steps.
+
+    A riskless rate looks like that too, so a tiny one is let through beside true returns.
+    """
     lowest, tiny = returns.min().to_numpy(), 0.02
     for k in map(int, np.flatnonzero(lowest > (tiny if (lowest <= 0).any() else 0))):
         values = returns.iloc[:, k].dropna().to_numpy()
@@ -66,7 +73,7 @@ def require_no_prices(returns: pd.DataFrame, place: str, advice: str) -> None:
 
 
 def as_frame(table: Tabular, what: str) -> pd.DataFrame:
-    """Floats under distinct names, with at least one row. Missing values stay as NaN."""
+    """Convert to floats with distinct column names and at least one row. NaN stays as it is."""
     frame = pandas_frame(table, what)
     kinds = {dtype.kind for dtype in frame.dtypes}
     plain = frame.columns.nlevels == 1 and kinds <= set("fiub")
@@ -78,7 +85,7 @@ def as_frame(table: Tabular, what: str) -> pd.DataFrame:
 
 
 def as_levels(table: Tabular, kind: str) -> pd.DataFrame:
-    """Prices or rates, as `read_prices` gives them from the file that they would be saved to."""
+    """Read a table of prices or rates by the same rules as `read_prices` uses for a file."""
     return _read(pandas_frame(table, kind), kind, kind)
 
 
@@ -91,7 +98,7 @@ def _read(frame: pd.DataFrame, what: str, kind: str) -> pd.DataFrame:
     except InputError as error:
         error.add_note("To give an option, pass the frame to read_market.")
         raise
-    # With no notes to name it, a series without values stays, so that it is refused by name.
+    # No notes would report an empty series here. It is kept, so that a later error names it.
     table = joined(reading.series).reindex(columns=reading.offered)
     table.columns = pd.Index([given.get(name, name) for name in reading.offered])
     if not isinstance(table.index, pd.DatetimeIndex):

@@ -19,10 +19,18 @@ def fx_prices(
     start: str | datetime.date | None = "1999-01-04",
     end: str | datetime.date | None = "2019-03-15",
 ) -> pd.DataFrame:
-    """Daily ECB reference rates, by default the four pairs and the dates of Coyle et al.
+    """Load the European Central Bank's daily exchange rates, with no download.
 
-    A pair is any two currencies of the ECB's list: "USDCHF" is francs for one dollar. Both dates
-    are included, and None takes all there is. A day on which a pair was not quoted holds NaN.
+    The defaults are the four pairs and the dates of Coyle et al.
+
+    Args:
+        pairs: One pair or several, each of any two currencies that the ECB quotes. "USDCHF" is
+            francs for one dollar.
+        start: The first day, which is included. None starts at the beginning of the history.
+        end: The last day, which is included. None runs to the end of the installed history.
+
+    Returns:
+        A row for each date and a column for each pair, with NaN where a pair was not quoted.
 
     >>> fx_prices("EURUSD", "2022-06-29", "2022-06-30")["EURUSD"].tolist()
     [1.0517, 1.0387]

@@ -1,4 +1,4 @@
-"""Series that were read, with their returns and an account of them."""
+"""Market series as they were read, with their returns and a report of what was dropped."""
 
 import functools
 
@@ -20,9 +20,23 @@ __all__ = ["Market"]
 
 @attrs.frozen(eq=False)
 class Market:
-    """What was read, with an account of it. `table` is what `read_prices` gives.
+    """Market data from `read_market`, with its returns and a report of what was kept and dropped.
 
-    `kind` is that of all series, or a tuple with that of each.
+    Three more tables are computed on first use:
+
+    - `returns` has the log-returns of prices, the differences of rates, and other kinds as given.
+    - `complete` has the rows in which every series has a value.
+    - `dropped` has a row for each other date, with the `date` and the series `missing` on it.
+
+    Args:
+        table: The values, with a column for each series, as `read_prices` gives them.
+        kind: What the values are, as in `read_prices`: one kind for all series, or a tuple with the
+            kind of each.
+        files: What was read from each file, for `notes` and `facts`.
+        jumps: What to do with a rise or fall by a factor of 3.5 or more, which may be a split or a
+            change of unit: "refuse" raises an error, "keep" keeps the return and "drop" drops it.
+        unjoined: The rows on all dates of any file, where `table` has only the dates that the files
+            share. By default they are the rows of `table`.
     """
 
     table: pd.DataFrame = attrs.field(repr=False)
@@ -40,6 +54,7 @@ class Market:
 
     @property
     def kinds(self) -> tuple[str, ...]:
+        """The kind of each series, such as "prices" or "rates", in the order of the columns."""
         return (self.kind,) * self._all_rows.shape[1] if isinstance(self.kind, str) else self.kind
 
     @property
@@ -86,7 +101,7 @@ class Market:
 
     @property
     def dropped_returns(self) -> pd.DataFrame:
-        """A row for each return that was dropped: its `date`, and what it runs `across`."""
+        """A row for each dropped return, with its `date` and the gap or jump it runs `across`."""
         return self._unrefused.dropped
 
     @property
@@ -96,6 +111,12 @@ class Market:
 
     @property
     def facts(self) -> dict[str, object]:
+        """A summary of what was read, as a dictionary.
+
+        It has the `kind`, the `series`, the `columns` taken from each file, the counts `rows_kept`,
+        `rows_dropped` and `returns_dropped`, the series that `ended` early, and the `first` and
+        `last` dates.
+        """
         dates = self.complete.index
         return {
             "kind": self.kind,
@@ -111,11 +132,17 @@ class Market:
 
     @property
     def notes(self) -> list[str]:
-        """Which columns were taken, what was kept and dropped, and the largest moves."""
+        """Sentences on the columns taken, the rows kept and dropped, and the largest moves."""
         return [*map(str, self.files), *remarks(self._aligned, self.kinds, self._unrefused)]
 
     def require_rows(self, least: int) -> None:
-        """Refuse fewer complete rows than this, not counting those whose returns are dropped."""
+        """Raise `InputError` if too few rows are usable.
+
+        A row is usable if every series has a value in it and its return was not dropped.
+
+        Args:
+            least: The fewest usable rows to accept.
+        """
         self._require_count(len(self.complete) - len(self.dropped_returns), least)
 
     def _require_count(self, rows: int, least: int) -> None:
@@ -136,14 +163,14 @@ class Market:
 
     @functools.cached_property
     def _unrefused(self) -> Returns:
-        """The account must stay readable where the returns are refused."""
+        """The returns with no error for jumps, so that notes work even where `returns` raises."""
         if len(self.complete) < 2:
             return Returns(self.complete[:0], pd.DataFrame(columns=["date", "across"]))
         return self._returns("drop" if self.jumps == "drop" else "keep")
 
 
 def as_market(data: Market | Tabular) -> Market:
-    """What was read, or else log-returns."""
+    """Pass a `Market` through, or wrap a table as one of log-returns."""
     if isinstance(data, Market):
         return data
     return Market(real_returns(data), "log-returns", jumps="keep")

@@ -1,4 +1,4 @@
-"""The account of what was read, kept and dropped."""
+"""The report of what was read, kept and dropped."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -43,7 +43,7 @@ class FileAccount(NamedTuple):
 
 
 def remarks(table: pd.DataFrame, kinds: Sequence[str], returns: Returns) -> list[str]:
-    """Sentences on the rows of all series together."""
+    """Describe the joined table: rows kept and lost, returns dropped, and the largest moves."""
     dates, dated = table.dropna().index, isinstance(table.index, pd.DatetimeIndex)
     kept = f"Kept {len(dates):,} rows of {table.shape[1]} series"
     if dated and len(dates):
@@ -66,9 +66,9 @@ def remarks(table: pd.DataFrame, kinds: Sequence[str], returns: Returns) -> list
 
 
 def early_ends(table: pd.DataFrame) -> dict[str, str]:
-    """The last date of each series that misses a long gap's worth of the latest rows.
+    """The last date of each series that stops a long gap before the table does.
 
-    On a table that runs backwards, it gives the late starts.
+    `long_gaps` says what is long. On a table that runs backwards, this gives the late starts.
     """
     known = table.notna().to_numpy()
     if not (isinstance(table.index, pd.DatetimeIndex) and known.any()):

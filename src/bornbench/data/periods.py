@@ -18,11 +18,11 @@ MOST_MISSING = 7
 _DAYS = {"hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 30.4, "quarter": 91.3, "year": 365.25}
 _PANDAS_NAMES = dict(zip(_DAYS, "hDWMQY", strict=True))
 _HOUR = np.timedelta64(1, "h")
-_SPARSE_RUN = 4  # So many returns in a row that each miss two periods are of another frequency.
+_SPARSE_RUN = 4  # This many successive returns that each skip two periods mean a lower frequency.
 
 
 def joined(series: Mapping[str, Quotes]) -> pd.DataFrame:
-    """A row for each date that any series has. One value a day belongs to its calendar date."""
+    """Join series into a table of all their dates. Daily values align by calendar date."""
     dated = {name: q.dates for name, q in series.items() if q.dates is not None}
     if not dated:
         return pd.DataFrame({name: quotes.values for name, quotes in series.items()})
@@ -108,7 +108,7 @@ def on_one_period(table: pd.DataFrame, kinds: Sequence[str], period: str | None)
 def _common_period(
     names: list[Any], kinds: Sequence[str], dates: list[Stamps], lengths: Floats
 ) -> str | None:
-    """The period to bring all series to, or None if their dates already pair them rightly."""
+    """The period to resample all series to, or None if their dates already match them up."""
     longest, shortest = int(lengths.argmax()), int(np.where(lengths, lengths, np.inf).argmin())
     mixed = lengths[longest] > 1.2 * lengths[shortest]
     period = next((name for name, days in _DAYS.items() if days >= lengths[longest]), "year")
@@ -211,7 +211,7 @@ def long_gaps(dates: "pd.Index[Any]", sparse: bool = True) -> Mask:
 
 
 def in_runs(marked: Mask) -> Mask:
-    """Those of the marked places that lie in an unbroken run of several."""
+    """Keep only the marks that lie in an unbroken run of at least `_SPARSE_RUN`."""
     run = np.ones(_SPARSE_RUN)
     if len(marked) < _SPARSE_RUN:
         return np.zeros(len(marked), np.bool_)

@@ -14,7 +14,7 @@ from bornbench.data.reading.series import Found, find_series
 from bornbench.data.reading.table import Column, Table
 from bornbench.data.reading.words import fold
 
-# The codes of Kenneth French's library. The others are CRSP's.
+# Numbers that mark a missing value in Kenneth French's library. The others below are CRSP's.
 _FRENCH = (-99.99, -999)
 _MISSING_CODES = {"rates": _FRENCH, "percent": _FRENCH, "returns": (*_FRENCH, -99, -88, -77, -66)}
 
@@ -110,7 +110,7 @@ def _without_trades(volume: Column | None, rows: int) -> Mask:
 
 
 def _as_meant(values: Floats, kind: str, unit: str, idle: Mask, column: Column) -> Floats:
-    """The values as a model takes them, and NaN where the file means that there is none."""
+    """Convert percentages to fractions, and the file's markers of missing values to NaN."""
     if kind == "prices":
         # On a day without trades, vendors write 0 or the old price, and CRSP a negative one.
         stale = idle & (np.diff(values, prepend=np.nan) == 0) & (2 * idle.sum() < len(idle))

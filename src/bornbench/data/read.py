@@ -33,23 +33,53 @@ class _Source(NamedTuple):
 
 
 def read_prices(*paths: PathLike | Tabular, **options: Unpack[ReadOptions]) -> pd.DataFrame:
-    """Read files or DataFrames: dates ascending, a column a series, and NaN for a missing day.
+    """Read prices or other market series from files or DataFrames into one table.
 
-    A file is CSV, which may be compressed, xlsx or Parquet. Several are joined on the dates that
-    they share. `series` picks some by name, and `start` and `end` the days. `kind` is "prices",
-    "rates", "returns", "log-returns", "percent" or "bits", or maps series to their kinds. `period`
-    takes one row each "hour", "day", "week", "month", "quarter" or "year". Where a file is
-    ambiguous, the error names the option that settles it: `column`, `date_order` ("dmy", "mdy" or
-    "ymd"), `date_format`, `decimal`, `sheet` or `table`. `separator` and `encoding` replace what
-    was detected.
+    The layout, dates and numbers are detected. Where a file is ambiguous, the error names the
+    option that settles it. All options are keywords:
+
+    - `series`: the names of the series to read, by default all.
+    - `start`, `end`: the first and the last day, as a date or as "2020-01-31", "2020-01" or "2020".
+    - `kind`: what the numbers are. It is "prices" (the default), "rates", "returns", "log-returns",
+      "percent" or "bits", or a dictionary that maps series to their kinds.
+    - `period`: take one row each "hour", "day", "week", "month", "quarter" or "year".
+    - `column`: the columns that hold the series, by header or by number from 1.
+    - `date_order`: "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
+    - `date_format`: a `strptime` format, for dates that are not recognised.
+    - `decimal`: the decimal mark, "." or ",", for numbers such as 1,234.
+    - `sheet`: the name of a workbook's sheet.
+    - `table`: one of several tables in a file, by title or by number from 1.
+    - `separator`, `encoding`: the field separator and text encoding, in place of those detected.
+
+    Args:
+        *paths: CSV files, which may be compressed, xlsx or Parquet files, or DataFrames. Several
+            are joined on the dates that they share.
+        **options: Any of the options above.
+
+    Returns:
+        A DataFrame with dates ascending, a column for each series, and NaN for a missing day.
+
+    >>> days = ["2024-01-17", "2024-01-16"]
+    >>> read_prices(pd.DataFrame({"Date": days, "Gold": [2006.5, 2028.5]}))["Gold"].tolist()
+    [2028.5, 2006.5]
     """
     return read_market(*paths, **options).table
 
 
 def read_market(*paths: PathLike | Tabular, **options: Unpack[ReadOptions]) -> Market:
-    """Read as `read_prices` does, and keep the returns and an account of what was read.
+    """Read market data as `read_prices` does, and also get its returns and a report on it.
 
-    `jumps` is as in `log_returns`.
+    Args:
+        *paths: Files or DataFrames, as in `read_prices`.
+        **options: Those of `read_prices`, and `jumps` as in `log_returns`.
+
+    Returns:
+        A `Market`, whose `returns` are ready to train on and whose `notes` say what was dropped.
+
+    >>> days = ["2024-01-15", "2024-01-16", "2024-01-17"]
+    >>> market = read_market(pd.DataFrame({"Date": days, "Gold": [2049.5, 2028.5, 2006.5]}))
+    >>> market.returns["Gold"].round(4).tolist()
+    [-0.0103, -0.0109]
     """
     settings = Options(**options)
     if not paths or any(isinstance(path, list | tuple) for path in paths):
@@ -122,7 +152,7 @@ def _require_found(sources: list[_Source], options: Options) -> None:
 
 
 def _gathered(sources: list[_Source]) -> tuple[dict[str, Quotes], tuple[FileAccount, ...]]:
-    """All series under distinct names, and the account of each file."""
+    """All series under distinct names, and the record of what was read from each file."""
     counts = Counter(name for source in sources for name in source.reading.series)
     series: dict[str, Quotes] = {}
     files = []

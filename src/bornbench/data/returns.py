@@ -30,11 +30,16 @@ class Returns(NamedTuple):
 
 
 def log_returns(prices: Tabular, *, jumps: str = "refuse") -> pd.DataFrame:
-    """log(price / previous price), between the days on which every series has a price.
+    """Convert prices to log-returns, log(price / previous price).
 
-    A day with a missing price is skipped, so that it never becomes a zero return. A return across
-    more than 7 missing periods is dropped, and counted in the result's `.attrs["dropped"]`. A step
-    by a factor of 3.5 or more is refused, unless `jumps` is "keep" or "drop".
+    Only days on which every series has a price are used, so that a missing price never becomes a
+    zero return. A return across more than 7 missing periods is dropped, and counted in the result's
+    `.attrs["dropped"]`.
+
+    Args:
+        prices: Positive prices, with a row for each day and a column for each series.
+        jumps: What to do with a rise or fall by a factor of 3.5 or more, which may be a split or a
+            change of unit: "refuse" raises an error, "keep" keeps the return and "drop" drops it.
 
     >>> log_returns([1.10, None, 1.21]).round(10).to_numpy().tolist()
     [[0.0953101798]]
@@ -43,12 +48,29 @@ def log_returns(prices: Tabular, *, jumps: str = "refuse") -> pd.DataFrame:
 
 
 def simple_returns(prices: Tabular, *, jumps: str = "refuse") -> pd.DataFrame:
-    """price / previous price - 1, on the days of `log_returns`."""
+    """Convert prices to simple returns, price / previous price - 1.
+
+    Missing days and long gaps are treated as in `log_returns`.
+
+    Args:
+        prices: Positive prices, with a row for each day and a column for each series.
+        jumps: "refuse", "keep" or "drop", as in `log_returns`.
+
+    >>> simple_returns([100.0, 125.0, 100.0]).round(10).to_numpy().tolist()
+    [[0.25], [-0.2]]
+    """
     return _of_levels(prices, "prices", jumps, simple=True)
 
 
 def differences(rates: Tabular) -> pd.DataFrame:
-    """rate - previous rate, for series that can be zero or negative. Missing days are skipped."""
+    """Convert rates to their changes, rate - previous rate.
+
+    Use it in place of returns for series that can be zero or negative, such as yields. Missing days
+    and long gaps are treated as in `log_returns`.
+
+    Args:
+        rates: A row for each day and a column for each series.
+    """
     return _of_levels(rates, "rates", "keep")
 
 
@@ -78,17 +100,18 @@ def returns_of(
     across = np.full(len(rows), "", object)
     if levels.any():
         across[1:][long_gaps(table.index[rows] if dated else pd.Index(rows))] = LONG_GAP
-    elif dated:  # One gap says nothing of a given return, but a run of them is a lower frequency.
+    elif dated:  # A return read from a file may follow one gap. A run of gaps is a lower frequency.
         sparse = in_runs(long_gaps(table.index[rows], sparse=False))
         across[np.r_[sparse[0], sparse]] = LONG_GAP
-    if dated and not levels.all():  # A given return may or may not reach back over such a row.
+    # After a row that only some series have, returns read from a file may start on different days.
+    if dated and not levels.all():
         across[1:][np.diff(known.any(axis=1).cumsum()[rows]) > 1] = UNEVEN
     first = int(levels.any())
     if jumps != "keep":
         steps = _log_steps(table, kind)
         places, series = np.nonzero(abs(steps) >= math.log(JUMP))
         ends = rows.searchsorted(places)
-        # A given return counts only in its own row, and a price's step in the next complete one.
+        # A jump in returns affects its own row, and a jump in prices the next complete row.
         used = np.isin(ends, np.flatnonzero(across == "")) & (ends >= first)
         used &= prices[series] | np.isin(places, rows)
         if used.any() and jumps == "refuse":
@@ -134,7 +157,16 @@ def _jump(cell: pd.DataFrame, step: float, kind: str) -> InputError:
 def split(
     returns: Tabular, held_out: float = 0.25, by: str = "random", seed: int = 0
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Training rows and a share of held-out rows: drawn at "random", or the latest by "date".
+    """Split returns into training rows and held-out rows.
+
+    Args:
+        returns: A row for each day and a column for each series.
+        held_out: The share of the rows to hold out, between 0 and 1.
+        by: "random" holds out rows drawn at random, and "date" the latest rows.
+        seed: For the random choice.
+
+    Returns:
+        The training rows, then the held-out rows.
 
     >>> [len(part) for part in split(np.arange(8.0))]
     [6, 2]

@@ -11,10 +11,13 @@ __all__ = ["sp500_prices"]
 
 
 def sp500_prices(stocks: str | Sequence[str] | None = None) -> pd.DataFrame:
-    """Adjusted closes of 20 S&P 500 stocks on the 46 days of Alcazar et al., or of some `stocks`.
+    """Load example stock prices: adjusted closes of 20 S&P 500 stocks.
 
-    They are skfolio's example data (BSD-3-Clause): stale, not authoritative, and not meant for
-    investment, trading or commercial use.
+    They cover the 46 days of Alcazar et al. They are skfolio's example data (BSD-3-Clause): stale,
+    not authoritative, and not meant for investment, trading or commercial use.
+
+    Args:
+        stocks: One ticker or several, by default all.
 
     >>> sp500_prices().shape
     (46, 20)

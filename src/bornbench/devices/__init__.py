@@ -1,1 +1,1 @@
-"""Chips, their gates and noise, and the way to and from Cirq."""
+"""Quantum hardware: chips, their gates and noise, export formats and remote samplers."""

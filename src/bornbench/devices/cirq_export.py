@@ -1,4 +1,4 @@
-"""A circuit's form in Cirq."""
+"""Converting a circuit to Cirq."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from bornbench.core.fitted import checked_params
 __all__ = ["to_cirq"]
 
 _SINGLE = {"X": cirq.rx, "Y": cirq.ry, "Z": cirq.rz}
-# The Cirq gate for each axis that has one. Its exponent is the angle in half turns.
+# The Cirq gate for each axis that has one. Its exponent is the angle over pi.
 POWERS: dict[str, Any] = {
     "X": cirq.XPowGate,
     "Y": cirq.YPowGate,
@@ -45,11 +45,19 @@ _NAMED = [
 def to_cirq(
     circuit: Circuit, params: ArrayLike | None = None, *, qubits: Sequence[cirq.Qid] | None = None
 ) -> cirq.Circuit:
-    """The circuit in Cirq, without measurements.
+    """Convert a circuit to a `cirq.Circuit`, without measurements.
 
-    Without `params`, the angles hold symbols whose names sort in the order of the parameters.
-    Bit k sits on `qubits[k]`. By default those are line qubits at the circuit's labels, or from 0
-    on if the labels do not ascend, so that Cirq's order of qubits is always the order of the bits.
+    Args:
+        circuit: The circuit to convert.
+        params: Its parameters. Without them, the angles hold symbols whose names sort in the order
+            of the parameters.
+        qubits: The Cirq qubit for each of the circuit's qubits. By default they are line qubits at
+            the circuit's labels, or from 0 on if the labels do not ascend, so that Cirq's order of
+            qubits is always the circuit's.
+
+    >>> import bornbench as bb
+    >>> print(to_cirq(bb.lattice_ansatz(bb.aspen(1), 1), [math.pi]))
+    0: ───Ry(π)───
     """
     require_circuit("circuit", circuit)
     count = circuit.n_params
@@ -71,7 +79,7 @@ def to_cirq(
 
 
 def cirq_qubits(circuit: Circuit) -> list[cirq.LineQubit]:
-    """The qubit on which `to_cirq` puts each bit by default."""
+    """The Cirq qubit on which `to_cirq` puts each of the circuit's qubits by default."""
     labels = circuit.labels
     ascending = list(labels) == sorted(labels)
     return [cirq.LineQubit(label) for label in (labels if ascending else range(len(labels)))]

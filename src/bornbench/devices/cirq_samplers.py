@@ -22,7 +22,7 @@ _ROUNDING = 0.05
 
 
 def require_free(sampler: object) -> None:
-    """Refuse all but simulators, and the user's own samplers that hold no vendor's."""
+    """Refuse a sampler that may cost money: a vendor's, or a user's own that holds a vendor's."""
     if not isinstance(sampler, cirq.Sampler):
         kind = f"{type(sampler).__module__}.{type(sampler).__name__}"
         raise InputError(f"The sampler must be an engine, a cirq.Sampler or a Remote, not {kind}.")
@@ -77,7 +77,7 @@ def run_batch(sampler: cirq.Sampler, batch: Sequence[cirq.Circuit], shots: int) 
 
 
 def require_whole(shares: Sequence[float], circuits: int, shots: int, source: str) -> None:
-    """Refuse a reply that lacks circuits, or whose share of the shots is not near 1 for each."""
+    """Refuse a reply that lacks circuits, or has far too few or too many shots for any of them."""
     if len(shares) != circuits:
         raise DeviceError(f"{source} gave results for {len(shares)} of {circuits} circuits.")
     for k, share in enumerate(shares):
@@ -107,7 +107,7 @@ def measure_locally(sampler: Any, batch: Sequence[cirq.Circuit], shots: int, key
 
 @contextlib.contextmanager
 def _seeded(simulator: Any, key: Key) -> Iterator[None]:
-    """Draw from `key`. Cirq's simulators take no seed a call, and by default use numpy's own."""
+    """Seed a simulator from `key`. Cirq's take no seed per call, and default to numpy's state."""
     if not (isinstance(simulator, _SIMULATORS) and hasattr(simulator, "_prng")):
         yield
         return

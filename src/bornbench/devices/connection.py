@@ -62,18 +62,18 @@ class Account(Protocol):
 class Request(NamedTuple):
     name: str
     circuit: Circuit  # Its parameters are its angles.
-    angles: Floats  # A row for each run of it.
+    angles: Floats  # A row of angles for each circuit of the batch.
     device: Device | None
     shots: int
     key: Key
     account: Account
     deadline: Deadline
-    jobs: dict[str, str]  # The ids of the run's jobs by their names, to be added to.
-    resumed: bool  # Whether jobs that were sent before may serve it.
+    jobs: dict[str, str]  # The run's job ids by job name. New jobs are added to it.
+    resumed: bool  # Whether the results of earlier jobs may be reused.
 
 
 class Connection:
-    """A call that was interrupted is kept, and the same request waits for it again."""
+    """Sends batches to any sampler. A repeated request waits for its interrupted call again."""
 
     circuits_a_call: int | None = None
 
@@ -92,7 +92,7 @@ class Connection:
         return device
 
     def begin_run(self) -> None:
-        """Forget what was known of other processes' jobs."""
+        """Forget the cached list of jobs, since other processes may have added to it."""
 
     def send(self, request: Request, angles: Floats) -> list[Bits]:
         batch = programs(request.circuit, angles, request.device)

@@ -1,4 +1,4 @@
-"""Histograms from a device, as rows in our bit order."""
+"""Converting a device's histogram to rows of bits, with bit 0 first."""
 
 import numbers
 import re
@@ -24,15 +24,15 @@ def from_counts(
     shots: int | None = None,
     seed: int = 0,
 ) -> Samples:
-    """A histogram from a device, as rows in random order.
+    """Convert a histogram measured on a device to `Samples`, a row a shot, in random order.
 
     Args:
-        counts: By outcome: a bit string, with or without spaces, a tuple of bits, an integer, or
-            a string such as "0x5", "0b101" or IonQ's "5".
-        n_bits: The width of a row.
+        counts: The count of each outcome. An outcome is a bit string, with or without spaces, a
+            tuple of bits, an integer, or a string such as "0x5", "0b101" or IonQ's "5".
+        n_bits: The number of bits in an outcome.
         bit_order: "big" if bit 0 is the leftmost or most significant, as in Cirq, and "little" if
             it is the rightmost or least significant, as in Qiskit and at IonQ.
-        shots: The number of shots, where the values are shares and not counts.
+        shots: The number of shots, where the values are relative frequencies and not counts.
         seed: For the order of the rows.
 
     >>> from_counts({"001": 1, 1: 1}, 3, bit_order="little").bits.tolist()

@@ -1,4 +1,4 @@
-"""What the devices share: the checks, and compiling to Cirq."""
+"""What all devices share: checking circuits, and compiling them to Cirq."""
 
 import abc
 import functools
@@ -53,32 +53,48 @@ def measured(
 
 
 class Device(Value, cirq.Device, abc.ABC):
-    """A chip's qubits, edges and gates. Qubit `label` is `cirq.LineQubit(label)`."""
+    """A chip's qubits, edges and gates. The qubit with a label is `cirq.LineQubit(label)`."""
 
     __slots__ = ()
 
     @property
     @abc.abstractmethod
-    def chip(self) -> Graph: ...
+    def chip(self) -> Graph:
+        """The device's qubits, and the pairs that a two-qubit gate can act on."""
 
     @property
     @abc.abstractmethod
     def native_gates(self) -> str:
-        """The gates that it runs, in words."""
+        """The gates that the device runs, in words."""
 
     @abc.abstractmethod
-    def is_native(self, gate: cirq.Gate) -> bool: ...
+    def is_native(self, gate: cirq.Gate) -> bool:
+        """Whether the device runs a gate as it is.
+
+        Args:
+            gate: Any Cirq gate.
+        """
 
     @abc.abstractmethod
     def labels_of(self, circuit: Circuit) -> Sequence[int]:
-        """Where each of the circuit's qubits sits."""
+        """The device's qubit for each of a circuit's qubits.
+
+        Args:
+            circuit: The circuit to be run.
+        """
 
     @abc.abstractmethod
     def translate(self, ops: Iterable[Op], qubits: Sequence[cirq.Qid]) -> Iterator[cirq.Operation]:
-        """Elementary gates as native ones."""
+        """Rewrite elementary gates as native ones, for `compile`.
+
+        Args:
+            ops: The rx, ry, rz, xx and cz gates, on qubits counted from 0.
+            qubits: The Cirq qubit for each of those numbers.
+        """
 
     @property
     def metadata(self) -> cirq.DeviceMetadata:
+        """The device's qubits and their connectivity, in the form that Cirq's tools read."""
         qubits = [cirq.LineQubit(label) for label in self.chip.labels]
         graph = nx.Graph()
         graph.add_nodes_from(qubits)
@@ -86,21 +102,36 @@ class Device(Value, cirq.Device, abc.ABC):
         return cirq.DeviceMetadata(qubits, graph)
 
     def compile(self, circuit: Circuit, params: ArrayLike) -> cirq.Circuit:
-        """The circuit in native gates, ending in a measurement "m" of all bits in their order.
+        """Compile a circuit to a `cirq.Circuit` in the device's native gates.
 
-        A qubit or an edge that the device lacks is refused. Nothing is rerouted.
+        The result ends in one measurement, with the key "m", of all bits in their order. A qubit or
+        an edge that the device lacks raises `UnsupportedError`. Nothing is rerouted.
+
+        Args:
+            circuit: The circuit to compile.
+            params: Its parameters, such as `run.fitted.params`.
         """
         self.require_fit(circuit)
         return self.program(circuit, circuit.angles(checked_params(params, circuit.n_params)))
 
     def program(self, circuit: Circuit, angles: Floats) -> cirq.Circuit:
-        """Compile a circuit that is known to fit, given the angle of each rotation."""
+        """Compile as `compile` does, but from rotation angles and with no check of the layout.
+
+        Args:
+            circuit: A circuit that has passed `require_fit`.
+            angles: The angle of each rotation in radians, as from `circuit.angles(params)`.
+        """
         qubits = [cirq.LineQubit(label) for label in self.labels_of(circuit)]
         return measured(
             self.translate(elementary(circuit, angles), qubits), qubits, circuit.measured
         )
 
     def require_fit(self, circuit: Circuit) -> None:
+        """Raise `UnsupportedError` if a circuit needs a qubit or an edge that the device lacks.
+
+        Args:
+            circuit: The circuit to check, whose gates need not be native.
+        """
         require_circuit("circuit", circuit)
         labels = self.labels_of(circuit)
         for gate in circuit.gates:
@@ -112,11 +143,21 @@ class Device(Value, cirq.Device, abc.ABC):
                 raise self._refusal("the measurement", [label], rule)
 
     def validate_circuit(self, circuit: cirq.AbstractCircuit) -> None:
+        """Raise `UnsupportedError` unless the device can run a Cirq circuit as it is.
+
+        Args:
+            circuit: A `cirq.Circuit`, such as the result of `compile`.
+        """
         if not isinstance(circuit, cirq.AbstractCircuit):
             raise InputError("Give a cirq.Circuit, such as device.compile(circuit, params).")
         super().validate_circuit(circuit)
 
     def validate_operation(self, operation: cirq.Operation) -> None:
+        """Raise `UnsupportedError` unless the device can run a Cirq operation as it is.
+
+        Args:
+            operation: To pass, a measurement or a native gate on the device's qubits and edges.
+        """
         gate = operation.gate
         labels = [q.x if isinstance(q, cirq.LineQubit) else q for q in operation.qubits]
         if isinstance(gate, cirq.MeasurementGate):

@@ -30,14 +30,19 @@ def export_circuit(
     parametric: bool = False,
     active_reset: bool = False,
 ) -> str:
-    """A trained circuit as text that other tools run.
+    """Write a trained circuit as text for other tools: Cirq JSON, OpenQASM, Quil or IonQ JSON.
+
+    No chip's edges are checked. A device's `compile` does that.
 
     Args:
         source: A `Run`, a `Fitted` or a `Circuit`.
-        params: The parameters of a `Circuit`.
-        to: "cirq", "qasm", "qasm3", "quil", "quil-iswap", "ionq", "ionq-native" or "ionq-aria".
+        params: The parameters of a `Circuit`. For a trained model they replace its own.
+        to: The format. "cirq" is Cirq's JSON, and "qasm" and "qasm3" are OpenQASM 2 and 3. "quil"
+            is Quil with CZ gates, and "quil-iswap" with iSWAP gates. The `input` of an IonQ job is
+            "ionq" in abstract gates, "ionq-native" in Forte's and "ionq-aria" in Aria's. IonQ reads
+            out every qubit in order, whatever the circuit's `measured` says.
         path: A file to write the text to as well.
-        parametric: In Quil, read the angles from the memory `theta`. Set it to
+        parametric: In Quil, read the angles from the memory `theta`. Set that memory to
             `circuit.angles(params)`.
         active_reset: In Quil, begin with RESET, so that shots need not wait for qubits to decay.
 

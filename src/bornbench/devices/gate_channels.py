@@ -31,7 +31,7 @@ class AfterEachGate(cirq.NoiseModel):
 
 
 def noisy_probabilities(device: Device, circuit: Circuit, angles: Floats, noise: Noise) -> Floats:
-    """The law of the circuit, with noise after each of the device's native gates."""
+    """The circuit's output distribution, with noise after each of the device's native gates."""
     qubits = cirq.LineQubit.range(circuit.n_qubits)
     gates = device.translate(elementary(circuit, angles), qubits)
     fused = cirq.Circuit.from_moments(*map(cirq.Moment.from_ops, _fused(gates, noise)))

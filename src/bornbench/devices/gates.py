@@ -20,12 +20,13 @@ class Op(NamedTuple):
     name: str
     qubits: tuple[int, ...]
     angle: float = 0.0
-    # A trained gate compiles to the same pulses at every angle, so that shifts see equal noise.
+    # A trained gate compiles to the same pulses at every angle, so that both circuits of a
+    # parameter shift see equal noise.
     trained: bool = False
 
 
 class Pulse(NamedTuple):
-    """One of IonQ's gpi, gpi2, ms and zz, with its phases. All numbers are in turns."""
+    """One of IonQ's gpi, gpi2, ms and zz gates. Phases and angle are in turns, of 2 pi each."""
 
     name: str
     qubits: tuple[int, ...]
@@ -95,7 +96,11 @@ def trap_ops(ops: Iterable[Op]) -> Iterator[Op]:
 
 
 def trap_pulses(ops: Iterable[Op], n_qubits: int) -> Iterator[Pulse]:
-    """IonQ's native gates. Z rotations move later phases; no measurement sees the last ones."""
+    """Compile to IonQ's GPI, GPI2 and MS gates.
+
+    Z rotations are virtual: they shift the phases of later gates. Those at the end are left out,
+    since they cannot change a measurement.
+    """
     frame = [0.0] * n_qubits
 
     def pulse(name: str, qubits: tuple[int, ...], *phases: float, angle: float = 0.0) -> Pulse:
@@ -111,7 +116,7 @@ def trap_pulses(ops: Iterable[Op], n_qubits: int) -> Iterator[Pulse]:
             frame[qubits[0]] += turns
             yield pulse("gpi2", qubits, 0.25)
         else:
-            # MS turns by at most a quarter. Half turns of XX are flips of both qubits.
+            # The angle of MS is at most pi/2. An XX rotation by pi flips both qubits.
             flips = round(2 * turns)
             rest = turns - flips / 2
             yield pulse("ms", qubits, 0, 0.5 * (rest < 0), angle=abs(rest))
@@ -119,14 +124,14 @@ def trap_pulses(ops: Iterable[Op], n_qubits: int) -> Iterator[Pulse]:
 
 
 def forte_pulses(ops: Iterable[Op], n_qubits: int) -> Iterator[Pulse]:
-    """The same with ZZ, from 0 to a quarter turn, in place of MS."""
+    """Compile as `trap_pulses` does, with ZZ by an angle from 0 to pi/2 in place of MS."""
     frame, turned = [0.0] * n_qubits, set[int]()
 
     def pulse(name: str, qubit: int, phase: float) -> Pulse:
         return Pulse(name, (qubit,), ((phase - frame[qubit]) % 1,))
 
     def in_basis(x_as_z: bool, qubits: Iterable[int]) -> Iterator[Pulse]:
-        """A qubit stays turned from one XX to the next."""
+        """Change basis only where needed, so a qubit stays in the X basis between XX gates."""
         for qubit in qubits:
             if x_as_z != (qubit in turned):
                 turned.symmetric_difference_update([qubit])
@@ -142,7 +147,7 @@ def forte_pulses(ops: Iterable[Op], n_qubits: int) -> Iterator[Pulse]:
         elif len(qubits) == 1:
             frame[first] += turns
         else:
-            # Half turns of ZZ are Z gates, and CZ is a quarter turn beside Z rotations.
+            # A ZZ rotation by pi is two Z gates, and CZ is one by pi/2 with two Z rotations.
             flips = round(2 * turns)
             rest, own = (0.25, -0.25) if name == "cz" else (turns - flips / 2, flips / 2)
             mirror = [pulse("gpi", first, 0)] * (rest < 0)
@@ -169,7 +174,7 @@ def is_quarter_turns(angle: float) -> bool:
 
 
 def _turn(start: str, end: str, qubit: int) -> list[Op]:
-    """Quarter turns about X and Z that carry one Pauli axis to another."""
+    """Rotations by pi/2 about X and Z that map one Pauli axis to another."""
     steps = {"XY": [("rz", QUARTER)], "YZ": [("rx", QUARTER)]}
     steps["XZ"] = steps["XY"] + steps["YZ"]
     if start > end:

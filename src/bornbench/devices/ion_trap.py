@@ -22,9 +22,14 @@ MAX_IONS = 1000
 
 @attrs.frozen(eq=False, repr=False)
 class IonTrapDevice(Device):
-    """A trap that runs X, Z and XX rotations on all pairs; with `native`, IonQ's GPI, GPI2 and MS.
+    """A trapped-ion device with gates on all pairs, to check and compile circuits for.
 
-    Bit k goes on ion k, whatever the circuit's labels.
+    It runs X, Z and XX rotations. Qubit k of a circuit goes on ion k, whatever its label.
+
+    Args:
+        n: The number of ions, up to 1,000.
+        native: Run IonQ's native gates GPI, GPI2 and MS instead. On an IonQ `Remote`, the target
+            then decides between these, for Aria, and those of `ForteDevice`.
     """
 
     n: int = attrs.field(validator=check(require_count))
@@ -36,20 +41,27 @@ class IonTrapDevice(Device):
 
     @functools.cached_property
     def chip(self) -> Graph:
+        """The complete graph on the ions."""
         return Graph(self.n, itertools.combinations(range(self.n), 2))
 
     @property
     def entangler(self) -> str:
-        """The name of its two-qubit gate at IonQ."""
+        """IonQ's name for the two-qubit gate, which is "ms" with `native` and otherwise "xx"."""
         return "ms" if self.native else "xx"
 
     @property
     def native_gates(self) -> str:
+        """The gates that the device runs, in words. IonQ gives angles in turns, of 2 pi each."""
         if self.native:
             return f"GPI, GPI2, {self.entangler.upper()} with an angle from 0 to 0.25 turns"
         return "X, Z and XX rotations"
 
     def is_native(self, gate: cirq.Gate) -> bool:
+        """Whether the device runs a gate as it is. `native_gates` lists those that it does.
+
+        Args:
+            gate: Any Cirq gate.
+        """
         if not self.native:
             return isinstance(gate, cirq.XPowGate | cirq.ZPowGate | cirq.XXPowGate)
         if isinstance(gate, MSGate if self.entangler == "ms" else ZZGate):
@@ -57,9 +69,22 @@ class IonTrapDevice(Device):
         return isinstance(gate, GPIGate | GPI2Gate)
 
     def labels_of(self, circuit: Circuit) -> Sequence[int]:
+        """The ion for each of a circuit's qubits. Qubit k goes on ion k.
+
+        Args:
+            circuit: The circuit to be run.
+        """
         return range(circuit.n_qubits)
 
     def translate(self, ops: Iterable[Op], qubits: Sequence[cirq.Qid]) -> Iterator[cirq.Operation]:
+        """Rewrite elementary gates as the device's own, for `compile`.
+
+        IonQ's native gates keep the measured distribution, but not the state's final phases.
+
+        Args:
+            ops: The rx, ry, rz, xx and cz gates, on qubits counted from 0.
+            qubits: The Cirq qubit for each of those numbers.
+        """
         if not self.native:
             return cirq_ops(trap_ops(ops), qubits)
         pulses = (trap_pulses if self.entangler == "ms" else forte_pulses)(ops, len(qubits))
@@ -68,16 +93,19 @@ class IonTrapDevice(Device):
 
 @attrs.frozen(eq=False, repr=False)
 class ForteDevice(IonTrapDevice):
-    """IonQ's Forte, in its native gates GPI, GPI2 and ZZ. Bit k goes on ion k.
+    """IonQ's Forte, to compile circuits to its native gates GPI, GPI2 and ZZ.
+
+    Qubit k of a circuit goes on ion k, whatever its label.
 
     Args:
-        n: The number of ions.
+        n: The number of ions, up to 1,000.
     """
 
     native: bool = attrs.field(default=True, init=False)
 
     @property
     def entangler(self) -> str:
+        """IonQ's name for the two-qubit gate, which is "zz"."""
         return "zz"
 
 

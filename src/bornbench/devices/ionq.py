@@ -21,8 +21,8 @@ from bornbench.devices.ion_trap import ForteDevice, IonTrapDevice
 from bornbench.devices.ionq_api import Api, RefusedError
 from bornbench.devices.ionq_programs import ionq_gates, ionq_input
 
-MAX_CIRCUITS, MAX_GATES = 5000, 150_000  # Of one job.
-_DEBIASED_SHOTS = 500  # The least.
+MAX_CIRCUITS, MAX_GATES = 5000, 150_000  # IonQ's limits for one job.
+_DEBIASED_SHOTS = 500  # The fewest shots that IonQ debiases.
 
 
 class _Job(NamedTuple):
@@ -74,7 +74,7 @@ class IonQConnection(Connection):
             self._submissions.pop(job.name, None)
         self._received.update(ids)
         shots, keys = request.shots, (branch(request.key, k) for k in range(len(laws)))
-        # The ideal simulator gives probabilities to draw from, and all else the shares it counted.
+        # The ideal simulator gives probabilities to draw from. Others give measured frequencies.
         if self._machine in ("simulator", "ideal"):
             return [draw(law, shots, next(keys)).bits for law in laws]
         return [spread(law.bits, law.weights, shots, next(keys)) for law in laws]
@@ -93,7 +93,7 @@ class IonQConnection(Connection):
 
     @functools.cached_property
     def _width(self) -> int | None:
-        """Where IonQ does not say, it will refuse a wide job itself."""
+        """The target's number of qubits. If it is unknown, IonQ will refuse a wide job itself."""
         with contextlib.suppress(DeviceError, OSError, LookupError, TypeError, ValueError):
             listed = self._api.call("backends", timeout=10)
             return int({backend["backend"]: backend for backend in listed}[self._target]["qubits"])
@@ -117,7 +117,7 @@ class IonQConnection(Connection):
             yield _Job(name, ionq_input(circuit, group, entangler), len(group))
 
     def _paid(self, name: str, request: Request) -> str | None:
-        """The job of this name, if it was sent before and is still of use."""
+        """The id of the job with this name, if it was sent before and its results can be used."""
         sent = self._submissions.get(name)
         if sent and sent.done() and not sent.exception():
             return sent.result()
@@ -139,7 +139,7 @@ class IonQConnection(Connection):
         self._listed = listed
 
     def _among_listed(self, name: str, request: Request) -> str | None:
-        # What an earlier request has received under this name must not serve a new one.
+        # Unless the run is resumed, results that were already delivered must not be used again.
         used = self._failed if request.resumed else self._failed | self._received
         return next((k for k in (self._listed or {}).get(name, ()) if k not in used), None)
 

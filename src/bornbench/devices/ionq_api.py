@@ -53,7 +53,7 @@ class Api:
     def read(
         self, path: str, deadline: Deadline, what: str, field: str = "", query: Any = None
     ) -> Any:
-        """Repeat a GET while its faults may pass. The reply must have the `field`."""
+        """Send a GET, and retry it after transient errors. The reply must have the `field`."""
         for pause in PAUSES:
             call = background(functools.partial(self.call, path, query))
             deadline.wait(call, PATIENCE, f"IonQ to send {what}")
@@ -84,7 +84,7 @@ class Api:
             pause = min(1.5 * pause, 5)
 
     def histograms(self, job: dict[str, Any], batch: bool, deadline: Deadline) -> list[Any]:
-        """For each circuit, the share of each outcome, under decimal keys."""
+        """For each circuit, the relative frequency of each outcome, keyed by decimal strings."""
         path = "results/probabilities" + "/aggregated" * batch
         if batch and (artifact := (job.get("results") or {}).get(_BATCH_RESULTS)):
             path = f"artifacts/{quote(artifact['id'])}"

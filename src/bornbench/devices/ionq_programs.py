@@ -8,7 +8,7 @@ from bornbench.devices.gates import Pulse, elementary, forte_pulses, trap_ops, t
 
 
 def ionq_gates(circuit: Circuit, angles: Floats, entangler: str) -> list[dict[str, Any]]:
-    """With "xx" these are abstract gates, and with "zz" or "ms" native ones."""
+    """A circuit's gates for IonQ: abstract with the entangler "xx", native with "zz" or "ms"."""
     ops = elementary(circuit, angles)
     if entangler == "xx":
         return [

@@ -17,7 +17,11 @@ _Sites: TypeAlias = dict[tuple[int, ...], float | None]
 def read_isa(
     source: PathLike | Mapping[str, Any], gates: Sequence[str]
 ) -> tuple[Graph, str, list[float], list[float]]:
-    """The working qubits and edges, in the commonest of `gates`; that gate; and their errors."""
+    """Read a chip's graph, its two-qubit gate, its readout errors and its gate errors.
+
+    The gate is whichever of `gates` most edges run. The graph has the working qubits and the edges
+    that run it.
+    """
     name = "The ISA" if isinstance(source, Mapping) else str(source)
     try:
         isa = source if isinstance(source, Mapping) else json.loads(user_path(source).read_bytes())
@@ -44,7 +48,7 @@ def read_isa(
 
 
 def _errors(fidelities: list[float | None]) -> list[float]:
-    """What has not been measured counts as the worst that has."""
+    """Convert fidelities to errors. A missing fidelity counts as the worst measured one."""
     worst = min((value for value in fidelities if value is not None), default=1)
     return [min(max(1 - (worst if value is None else value), 0), 1) for value in fidelities]
 

@@ -26,10 +26,15 @@ _BROKEN = {10: (12, 25), 12: (12, 25)}
 
 
 def aspen(n: int) -> Graph:
-    """A connected lattice of `n` qubits, whose `.labels` are those of an Aspen chip.
+    """A connected lattice of qubits from a Rigetti Aspen chip, to build an ansatz on.
 
-    At 4, 6, 8, 10, 12 and 28 qubits it is the lattice of Coyle et al. Any other size is cut from
-    a perfect chip at most two octagons wide.
+    Its `edges` count qubits from 0. Its `labels` are the chip's: 100 times the octagon's row, plus
+    10 times its column, plus the position on its ring.
+
+    Args:
+        n: The number of qubits. At 4, 6, 8, 10, 12 and 28 it is the lattice of Coyle et al.,
+            reconstructed from their figures below 28. Any other size is cut from a chip with no
+            faults, at most two octagons wide.
 
     >>> aspen(4)
     Graph(n=4, edges=((0, 1), (1, 2), (2, 3)), labels=(10, 11, 12, 13))

@@ -1,4 +1,4 @@
-"""What goes wrong on a device: misread bits, and gates that decay."""
+"""Noise on a device: readout errors, and decoherence during gates."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,13 @@ def _chances(values: ArrayLike) -> Floats:
 
 @attrs.frozen(eq=False, repr=False)
 class ReadoutNoise(Value):
-    """The chances of reading 0 as 0 and 1 as 1: one number for all bits, or one for each.
+    """Readout errors, by which each measured bit may be flipped independently of the others.
+
+    Pass it to `Noisy` to simulate such errors, or to `mitigate` to undo them.
+
+    Args:
+        p00: The probability of reading 0 as 0: one number for all bits, or one for each.
+        p11: The probability of reading 1 as 1, in the same form.
 
     >>> ReadoutNoise(p00=0.75, p11=0.5).matrices(1).tolist()
     [[[0.75, 0.5], [0.25, 0.5]]]
@@ -36,7 +42,15 @@ class ReadoutNoise(Value):
     p11: Floats = attrs.field(converter=_chances)
 
     def matrices(self, n_bits: int) -> Floats:
-        """For each bit, the chance of reading the row's value when it holds the column's."""
+        """The confusion matrix of each bit.
+
+        Args:
+            n_bits: The number of bits that are measured.
+
+        Returns:
+            An array of shape (n_bits, 2, 2), whose entry `[k, read, held]` is the probability that
+            bit k is read as `read` when it holds `held`.
+        """
         if wrong := {len(self.p00), len(self.p11)} - {1, n_bits}:
             raise InputError(f"The readout noise is for {max(wrong)} bits, not {n_bits}.")
         p00, p11 = np.broadcast_to(self.p00, n_bits), np.broadcast_to(self.p11, n_bits)
@@ -58,9 +72,19 @@ def _require_lifetime(name: str, value: float) -> None:
 
 @attrs.frozen
 class GateNoise:
-    """Depolarising, decay (T1) and dephasing (T2) after each gate, on its qubits, in seconds.
+    """Gate errors: depolarising, decay (T1) and dephasing (T2) after each gate, on its qubits.
 
-    Z rotations are changes of frame, and so are free of noise. Idle qubits do not decay.
+    Pass it to `DensityMatrix`. Z rotations are virtual, and so are free of noise. Idle qubits do
+    not decay.
+
+    Args:
+        t1: The relaxation time in seconds. By default there is no decay.
+        t2: The coherence time in seconds, at most twice `t1`, which is the default.
+        one_qubit_time: The duration of a one-qubit gate, in seconds.
+        two_qubit_time: The duration of a two-qubit gate, in seconds.
+        one_qubit_depolarising: The probability of a Pauli error other than the identity after a
+            one-qubit gate, as in `cirq.depolarize`.
+        two_qubit_depolarising: The same after a two-qubit gate.
     """
 
     t1: float = attrs.field(default=math.inf, validator=check(_require_lifetime))
@@ -78,7 +102,11 @@ class GateNoise:
             raise InputError(f"T2 can be at most twice T1; got t1={self.t1}, t2={self.t2}.")
 
     def after_gate(self, qubits: Sequence["cirq.Qid"]) -> Iterator["cirq.Operation"]:
-        """The channels that follow a gate on these qubits."""
+        """The noise channels that follow one gate, as Cirq operations.
+
+        Args:
+            qubits: The one or two qubits that the gate acts on.
+        """
         import cirq
 
         single = len(qubits) == 1
@@ -92,12 +120,20 @@ class GateNoise:
             yield from cirq.amplitude_damp(-math.expm1(-time / self.t1)).on_each(qubits)
 
     def to_cirq(self) -> "cirq.NoiseModel":
-        """This noise for the `noise=` of any of Cirq's simulators."""
+        """Convert to a `cirq.NoiseModel`, for the `noise=` of any of Cirq's simulators."""
         from bornbench.devices.gate_channels import AfterEachGate
 
         return AfterEachGate(self)
 
 
-# The generic model of pyQuil 2.21, a stand-in for the noisy simulator of Coyle et al.
 ASPEN_READOUT = ReadoutNoise(p00=0.975, p11=0.911)
+"""The readout errors of pyQuil 2.21's generic noise model, and the default of `Noisy`.
+
+With `ASPEN_GATES`, it stands in for the noisy simulator of Coyle et al.
+"""
+
 ASPEN_GATES = GateNoise(t1=30e-6, t2=30e-6, one_qubit_time=50e-9, two_qubit_time=150e-9)
+"""The gate noise of pyQuil 2.21's generic noise model, and the default of `DensityMatrix`.
+
+With `ASPEN_READOUT`, it stands in for the noisy simulator of Coyle et al.
+"""

@@ -9,7 +9,7 @@ from bornbench.devices.gates import aspen_ops, call_text, elementary, with_iswap
 
 
 def quil(circuit: Circuit, angles: Floats | None, iswap: bool = False, reset: bool = False) -> str:
-    """Without `angles`, those of the rotations are read from the memory `theta`."""
+    """Write a circuit as Quil. Without `angles`, rotations read theirs from the memory `theta`."""
     labels, count = circuit.labels, len(circuit.rotations)
     if min(labels) < 0:
         raise UnsupportedError(f"Quil has no qubit {min(labels)}. Label the qubits from 0 up.")

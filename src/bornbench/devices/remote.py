@@ -30,18 +30,27 @@ _BATCHES_A_STEP = 32
 
 
 class Remote:
-    """A sampler whose shots may cost money, held to a budget.
+    """A sampler whose shots may cost money, such as real hardware, held to a budget of shots.
 
-    Everything measured through one `Remote` draws on its budget: training, monitors, calibration
-    and sampling. `.spent` counts those shots, and `.jobs` has the ids of IonQ's training jobs.
-    Copies, pickles and saved files hold `Detached` in its place, and so no key.
+    Pass it to `Shots` as the sampler. Everything measured through one `Remote` draws on its budget:
+    training, monitors, calibration and sampling. `spent` counts those shots when they are sent, and
+    `jobs` has the ids of IonQ's training jobs by name. Copies, pickles and saved files hold
+    `Detached` in its place, and so no API key.
 
     Args:
-        sampler: Any `cirq.Sampler`.
-        budget: The most shots in all.
-        timeout: The longest wait for a batch, in seconds.
+        sampler: Any `cirq.Sampler`. Give IonQ's or Rigetti's own, and not a wrapper around it.
+        budget: The most shots to send in all. Raise the attribute `budget` to go on.
+        timeout: The longest wait for a batch of circuits, in seconds.
         noise: For IonQ's simulator, the machine to imitate, such as "forte-1".
         active_reset: For Rigetti's chips, reset the qubits and do not wait for them to decay.
+
+    >>> import cirq
+    >>> import bornbench as bb
+    >>> remote = Remote(cirq.Simulator(), budget=1000)
+    >>> model = bb.Shots(bb.lattice_ansatz(bb.aspen(1), 1), sampler=remote)
+    >>> rows = bb.Fitted(model, [0.5]).sample(100, seed=0)
+    >>> remote
+    Remote(budget=1000, spent=100)
     """
 
     def __init__(
@@ -59,7 +68,7 @@ class Remote:
         self.jobs: dict[str, str] = {}
         self._connection = _connect(sampler, noise, active_reset)
         self._lock = threading.Lock()
-        # Jobs are named after a token: steps after that of their run, and all else after our own.
+        # Job names derive from a token: the run's for training steps, and otherwise this object's.
         self._own_token = self.token = uuid.uuid4().hex
         # A step may be interrupted after results came back, and it may have several batches.
         self._latest: collections.OrderedDict[str, Bits] = collections.OrderedDict()
@@ -72,13 +81,23 @@ class Remote:
         return Detached, (self.token, self.jobs)
 
     def continue_from(self, earlier: object) -> None:
-        """Begin a run. Only one that resumes may read the jobs that were paid for `earlier`."""
+        """Begin a training run. `fit` calls this, so that a resumed run can reuse paid jobs.
+
+        Args:
+            earlier: The `Remote` or `Detached` of the run that is resumed. Anything else, such as
+                None, begins a new run, which reuses no delivered results.
+        """
         self._resuming = isinstance(earlier, Remote | Detached)
         self.token = earlier.token if isinstance(earlier, Remote | Detached) else self._own_token
         self.jobs |= earlier.jobs if isinstance(earlier, Remote | Detached) else {}
         self._connection.begin_run()
 
     def require(self, shots: int) -> None:
+        """Raise `BudgetError` if the budget cannot cover more shots. Nothing is spent.
+
+        Args:
+            shots: The number of further shots.
+        """
         if self.spent + shots > self.budget:
             raise BudgetError(
                 f"{shots:,} more shots would pass the budget of {self.budget:,}, of which "
@@ -86,12 +105,23 @@ class Remote:
             )
 
     def spend(self, shots: int) -> None:
-        """Count shots that are about to be sent, or take back those that were turned away."""
+        """Count shots that are about to be sent, or raise `BudgetError` if they pass the budget.
+
+        Args:
+            shots: The number of shots. A negative number refunds those that the service refused.
+        """
         with self._lock:
             self.require(shots)
             self.spent += shots
 
     def device_for(self, circuit: Circuit, device: "Device | None") -> "Device | None":
+        """The device to compile for on this sampler, or None to send the circuit's own gates.
+
+        Args:
+            circuit: The circuit to be run.
+            device: The user's choice. With None, IonQ gets an `IonTrapDevice` in abstract gates,
+                and Rigetti the `RigettiDevice` that its chip reports.
+        """
         return self._connection.device_for(circuit, device)
 
     def measure(
@@ -103,7 +133,19 @@ class Remote:
         device: "Device | None",
         training: bool,
     ) -> Bits:
-        """An array of circuits by shots by bits."""
+        """Run a batch of circuits on the sampler, within the budget. `Shots` calls this.
+
+        Args:
+            circuit: A circuit that measures every qubit, and whose parameters are its angles.
+            population: A row of rotation angles, in radians, for each circuit of the batch.
+            shots: The number of shots for each circuit.
+            key: The random key, which shuffles the shots and is part of the jobs' names.
+            device: The device to compile for, from `device_for`.
+            training: Whether the batch is part of a training step, which a resumed run may reuse.
+
+        Returns:
+            An array of bits with the shape (circuits, shots, bits).
+        """
         from bornbench.devices.connection import Deadline, Request
 
         token = self.token if training else self._own_token
@@ -123,16 +165,25 @@ class Remote:
 
 @attrs.frozen
 class Detached:
-    """What a stored or copied model holds in place of a Cirq sampler. It refuses to measure.
+    """The placeholder for a Cirq sampler or a `Remote` in a model that was saved or copied.
 
-    `token` is a random name by which a resumed run finds its jobs. `jobs` has the ids of those that
-    were sent, by their names. Neither gives access to them.
+    It refuses to measure, and holds no API key. It only lets a resumed run find the jobs that were
+    paid for. Neither field gives access to those jobs.
+
+    Args:
+        token: The random string from which the names of the run's jobs are derived.
+        jobs: The ids of the jobs that were sent, by their names.
     """
 
     token: str = ""
     jobs: dict[str, str] = attrs.field(converter=dict, factory=dict, eq=False, repr=False)
 
     def measure(self, *_: object) -> NoReturn:
+        """Raise `UnsupportedError`, with advice on how to attach a sampler again.
+
+        Args:
+            *_: The arguments of `Remote.measure`, which are ignored.
+        """
         raise UnsupportedError(
             "This model lost its sampler when it was saved, or copied to another process. Build "
             "Shots with the sampler again, or simulate it: Fitted(born_machine(circuit), params)."

@@ -27,8 +27,8 @@ class RigettiConnection(Connection):
         super().__init__(sampler)
         if sampler.transformer is not circuit_transformers.default:
             raise UnsupportedError(
-                "The Quil is written here, so the sampler's own transformer would be ignored. Use "
-                "the default. The circuit's labels choose the qubits."
+                "bornbench writes the Quil itself, so the sampler's own transformer would be "
+                "ignored. Use the default. The circuit's labels choose the qubits."
             )
         self._computer, self._reset = sampler._quantum_computer, active_reset
         self._executables: dict[str, Any] = {}

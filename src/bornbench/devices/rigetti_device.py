@@ -22,23 +22,34 @@ __all__ = ["RigettiDevice"]
 
 
 class Placement(NamedTuple):
-    """A circuit on a chip's qubits, with the same parameters and the same distribution."""
+    """A circuit placed on a chip's qubits, with the same parameters and the same distribution.
+
+    Args:
+        circuit: The circuit, labelled with the chip's qubits.
+        swaps: The number of SWAP gates that routing added.
+        added_gates: The number of native two-qubit gates that those cost.
+        fidelity: The product of the fidelities of its two-qubit gates and its readouts.
+    """
 
     circuit: Circuit
-    swaps: int  # Those that routing added.
-    added_gates: int  # The native two-qubit gates that those cost.
-    fidelity: float  # The product over its two-qubit gates and its readouts.
+    swaps: int
+    added_gates: int
+    fidelity: float
 
 
 @attrs.frozen(eq=False, repr=False)
 class RigettiDevice(AspenDevice):
-    """A chip that runs Rx by multiples of pi/2, Rz, and CZ or iSWAP on the edges of a graph.
+    """A Rigetti chip with its calibrated errors, to place circuits on and compile them for.
+
+    It runs Rx by multiples of pi/2, Rz, and CZ or iSWAP on the edges of a graph.
 
     Args:
         graph: The working qubits and edges.
-        gate: "CZ", as on Cepheus, or "ISWAP", as on Ankaa, where each CZ costs two.
-        readout_errors: For each of the graph's qubits. By default all are zero.
-        gate_errors: For each of its edges.
+        gate: "CZ", as on Cepheus, or "ISWAP", as on Ankaa, where each CZ costs two iSWAPs.
+        readout_errors: One minus the readout fidelity of each of the graph's qubits. By default all
+            are zero.
+        gate_errors: One minus the two-qubit gate's fidelity on each of the graph's edges. By
+            default all are zero.
     """
 
     gate: str = attrs.field(default="CZ", validator=check(require_choice, ("CZ", "ISWAP")))
@@ -60,19 +71,28 @@ class RigettiDevice(AspenDevice):
 
     @classmethod
     def from_isa(cls, isa: PathLike | Mapping[str, Any]) -> "RigettiDevice":
-        """The working part of a chip, in whichever of the two gates more of its edges run.
+        """Build the device from Rigetti's description of a chip: its working part and its errors.
+
+        The two-qubit gate is CZ or iSWAP, whichever more of the chip's edges run.
 
         Args:
-            isa: Its instruction set architecture from QCS or quilc: a JSON file, or its dictionary.
+            isa: The chip's instruction set architecture (ISA) from QCS or quilc: the path of a JSON
+                file, or its dictionary.
         """
         return cls(*read_isa(isa, ("CZ", "ISWAP")))
 
     def place(self, circuit: Circuit, route: bool = False) -> Placement:
-        """Put a circuit on the qubits with the least errors that a beam search finds.
+        """Choose the chip's qubits for a circuit, by a beam search for the lowest errors.
 
         Args:
-            circuit: Its own labels are ignored.
-            route: Where its graph does not fit, add SWAP gates by Cirq's router.
+            circuit: The circuit to place. Its own labels are ignored.
+            route: If no place has all the circuit's edges, add SWAP gates by Cirq's router.
+                Otherwise that case raises `UnsupportedError`.
+
+        Returns:
+            A named tuple of the placed `circuit`, which has the same parameters and distribution,
+            the number of `swaps` added, the native two-qubit `added_gates` that those cost, and the
+            `fidelity`, a product over the two-qubit gates and the readouts.
         """
         require_circuit("circuit", circuit)
         if circuit.n_qubits > self.graph.n:
@@ -96,14 +116,26 @@ class RigettiDevice(AspenDevice):
 
     @property
     def native_gates(self) -> str:
+        """The gates that the chip runs, in words."""
         return f"Rx by multiples of pi/2, Rz, {self.gate}"
 
     def is_native(self, gate: cirq.Gate) -> bool:
+        """Whether the chip runs a gate as it is: Rx by a multiple of pi/2, Rz, and CZ or iSWAP.
+
+        Args:
+            gate: Any Cirq gate.
+        """
         if self.gate == "ISWAP" and gate.num_qubits() == 2:
             return bool(gate == cirq.ISWAP)
         return AspenDevice.is_native(self, gate)
 
     def translate(self, ops: Iterable[Op], qubits: Sequence[cirq.Qid]) -> Iterator[cirq.Operation]:
+        """Rewrite elementary gates as the chip's own, for `compile`.
+
+        Args:
+            ops: The rx, ry, rz, xx and cz gates, on qubits counted from 0.
+            qubits: The Cirq qubit for each of those numbers.
+        """
         return cirq_ops(self._native(ops), qubits)
 
     def _native(self, ops: Iterable[Op]) -> Iterator[Op]:

@@ -1,4 +1,4 @@
-"""Where on a chip a circuit goes. A cost is minus the logarithm of a fidelity."""
+"""Placing and routing a circuit on a chip. A cost is minus the logarithm of a fidelity."""
 
 from collections.abc import Iterator
 
@@ -44,7 +44,7 @@ def best_embedding(
         rows, nodes = fits.nonzero()
         if not len(rows):
             return None
-        # Equal costs take turns among the places so far, or one of them would fill the beam.
+        # Ties are spread over the partial placements, or one of them would fill the beam.
         kept = np.lexsort((np.arange(len(rows)) * 0.618 % 1, grown[rows, nodes]))[:_BEAM]
         rows, nodes, order = rows[kept], nodes[kept], [*order, qubit]
         places, totals = np.c_[places[rows], nodes], grown[rows, nodes]
@@ -54,7 +54,7 @@ def best_embedding(
 def routed(
     circuit: Circuit, chip: Graph, readouts: Floats, edges: Floats
 ) -> tuple[Circuit, list[int], int]:
-    """The circuit with SWAP gates on a good patch of the chip, that patch, and how many."""
+    """The circuit routed on a good part of the chip, that part's nodes, and the SWAP count."""
     n, gates = circuit.n_qubits, [part for gate in circuit.gates for part in _on_pairs(gate)]
     nodes, qubits = _patch(n, chip, readouts, edges), cirq.LineQubit.range(n)
     place = dict(zip(nodes, qubits, strict=True))

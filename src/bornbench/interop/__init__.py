@@ -1,1 +1,1 @@
-"""Other frameworks' circuits."""
+"""Importing circuits from other frameworks, and using models in JAX and PyTorch."""

@@ -18,12 +18,12 @@ __all__ = ["from_cirq"]
 
 
 def from_cirq(circuit: cirq.AbstractCircuit) -> Circuit:
-    """A trainable circuit from one in Cirq, with parameters in the order of the symbols' names.
+    """Import a Cirq circuit to train. Its symbols become the parameters, in order of name.
 
     The bits are the qubits in sorted order: those that are measured at the end, or all if none is.
 
     Args:
-        circuit: Any unitary gates whose angles are linear in their symbols.
+        circuit: A circuit of any unitary gates whose angles are linear in their symbols.
 
     >>> a, b = cirq.LineQubit.range(2)
     >>> t = sympy.Symbol("t")
@@ -162,7 +162,7 @@ def _resolved(operation: cirq.Operation, values: dict[str, float]) -> cirq.Opera
 
 
 def _axis(gate: cirq.Gate | None) -> tuple[str, Any]:
-    """The Pauli product that the gate rotates about and its angle in half turns, if it has them."""
+    """The Pauli product that the gate rotates about and its angle over pi, if it has them."""
     for paulis, kind in POWERS.items():
         if isinstance(gate, kind):
             return paulis, gate.exponent

@@ -14,19 +14,22 @@ from bornbench.core.values import Floats
 
 # A wider gate, or one with more angles, goes to its framework's decomposition.
 _MOST_QUBITS, _MOST_ANGLES = 4, 4
-# Both signs and several sizes, so that no bend or jump in an angle passes for a line.
+# Both signs and several sizes, so that a nonlinear angle cannot pass for a linear one.
 _PROBES = (0.83, -2.41, 17.3, -43.7)
 
 
 class Angle(NamedTuple):
-    """offset + the sum of scales[k] * params[k]."""
+    """An angle that is linear in the parameters: `offset + sum(scales[k] * params[k])`."""
 
     scales: dict[int, float]
     offset: float = 0.0
 
 
 def rotations(paulis: str, qubits: Sequence[int], angle: Angle, factor: float = 1) -> list[Gate]:
-    """exp(-i factor angle P / 2), for an angle that has parameters. P may hold the letter I."""
+    """The Pauli rotations for exp(-i factor angle P / 2), one for each parameter of the angle.
+
+    The Pauli string P may hold the letter I.
+    """
     acting = [qubit for letter, qubit in zip(paulis, qubits, strict=True) if letter != "I"]
     offset = factor * angle.offset / len(angle.scales)
     return [
@@ -39,7 +42,7 @@ def rotations(paulis: str, qubits: Sequence[int], angle: Angle, factor: float = 
 def from_unitary(
     unitary: Callable[[Floats], Matrix], angles: Sequence[Angle], qubits: Sequence[int]
 ) -> list[Gate] | None:
-    """The gate with this matrix at each vector of angles, up to a global phase.
+    """Decompose a gate, given as a function from angles to its matrix, up to a global phase.
 
     That works if it is a fixed gate and then exp(-i t G) for each angle t, in some order, as for
     controlled rotations, powers, fSim and U3. Otherwise the result is None.
@@ -70,7 +73,7 @@ def placeholder(gates: Sequence[Gate], n_params: int) -> list[Gate]:
 
 
 def limited(gates: Iterable[Gate]) -> list[Gate]:
-    """Nested definitions can hold any number of gates, so they are counted as they come."""
+    """Collect gates up to the limit. They are counted lazily, as nesting can give any number."""
     taken = list(itertools.islice(gates, MAX_ROTATIONS + 1))
     if len(taken) > MAX_ROTATIONS:
         raise TooLargeError(

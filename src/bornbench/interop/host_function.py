@@ -15,7 +15,10 @@ from bornbench.core.values import Floats
 
 
 class HostFunction(NamedTuple):
-    """Leading axes are a batch. Amplitudes have a last axis for the real and the imaginary part."""
+    """A model's outputs and their vector-Jacobian product, as functions of numpy arrays.
+
+    Leading axes are a batch. Amplitudes have a last axis for the real and the imaginary part.
+    """
 
     model: Any
     amplitudes: bool

@@ -13,13 +13,13 @@ __all__ = ["jax_function"]
 
 
 def jax_function(model: Model, *, amplitudes: bool = False) -> Callable[[Any], Any]:
-    """The map from an array of parameters to the model's probabilities, with its gradient.
+    """Wrap a model as a differentiable JAX function from parameters to probabilities.
 
     It has first derivatives in reverse mode, and works under `jit` and `vmap`. Leading axes of its
     argument are a batch. It needs the extra `jax`.
 
     Args:
-        model: An exact model, such as `StateVector(circuit)`.
+        model: A model with exact probabilities, such as `StateVector(circuit)`.
         amplitudes: Give the complex amplitudes of all qubits instead.
     """
     jax, host = load_extra("jax"), host_function(model, amplitudes)

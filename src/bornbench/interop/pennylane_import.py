@@ -32,14 +32,14 @@ _CHANGING = (
 
 
 def from_pennylane(function: Any, params: ArrayLike | None = None) -> Circuit:
-    """A trainable circuit from a PennyLane function or QNode. It needs the extra `pennylane`.
+    """Import a PennyLane function or QNode as a circuit to train. It needs the extra `pennylane`.
 
     The bits are the wires that `probs`, `sample` or `counts` lists, and otherwise all wires, in
     PennyLane's own order.
 
     Args:
-        function: It takes one array, and its angles are linear in that. Bind other arguments
-            with `functools.partial`.
+        function: A function of one array, with angles that are linear in its entries. Bind other
+            arguments with `functools.partial`.
         params: An array of the shape that the function takes, or None if it takes nothing. The
             circuit's parameters are its entries, in the order of `np.ravel`.
     """
@@ -133,7 +133,7 @@ def _expanded(qml: Any, place: str, op: Any) -> Iterator[Any]:
 
 
 def _is_family(qml: Any, op: Any) -> bool:
-    """Its decomposition might hide a linear angle in others that are not."""
+    """Whether to import the gate whole, since its decomposition may have nonlinear angles."""
     if len(op.wires) > 4:
         return False
     if isinstance(op, qml.ops.Adjoint | qml.ops.Controlled) and op.base.name in _SEVERAL_ANGLES:
@@ -189,7 +189,8 @@ def _lines(
         errors = (offset + linear(p) - e[row] for p, e in zip(points, expected, strict=True))
         return Angle(scales, offset) if all(abs(error) < 1e-10 for error in errors) else None
 
-    # An angle of one parameter shows its scale when all move by 1, and which when k moves by k.
+    # For an angle of one parameter, adding 1 to all parameters gives its scale. Adding k to each
+    # parameter k then shows which one it is.
     scales, moved = angles_at(base + 1) - start, angles_at(base + numbers) - start
     which = np.round(moved / np.where(scales, scales, 1)).clip(0, len(base) - 1).astype(int)
     lines = [checked(r, {int(which[r]): s} if s else {}) for r, s in enumerate(scales.tolist())]

@@ -23,7 +23,7 @@ _MAX_REGISTER = 100_000
 
 
 def from_qiskit(circuit: Any, *, trainable: bool = False) -> Circuit:
-    """A trainable circuit from one in Qiskit. It needs the extra `qiskit`.
+    """Import a Qiskit circuit to train. It needs the extra `qiskit`.
 
     The bits are the measured classical bits in ascending order, or all qubits if none is measured.
     Bit 0 comes first, so each string is the reverse of Qiskit's.
@@ -58,12 +58,12 @@ def _imported(circuit: Any, parameters: Sequence[Any], trainable: bool) -> Circu
 
 
 def from_qasm(text: str, *, trainable: bool = False) -> Circuit:
-    """A trainable circuit from OpenQASM 2 or 3, by Qiskit's parsers. It needs the extra `qiskit`.
+    """Import an OpenQASM 2 or 3 program to train. It needs the extra `qiskit`, for its parsers.
 
     Args:
         text: The program. Its `input` variables are the parameters, in their own order.
             Only the standard gate libraries can be included.
-        trainable: As in `from_qiskit`.
+        trainable: Also add a new parameter to each numeric angle, as in `from_qiskit`.
     """
     if not isinstance(text, str):
         raise InputError(f"Expected the program's text, not {type(text).__name__}.")
@@ -256,6 +256,6 @@ def _all_commute(operators: Any) -> bool:
 
 
 def _matrix(operation: Any) -> Any:
-    """Of a gate that has its own. Qiskit's first qubit is the least significant."""
+    """The gate's own matrix, if it has one. Qiskit's first qubit is the least significant."""
     is_gate = hasattr(operation, "__array__") and hasattr(operation, "definition")
     return operation.to_matrix() if is_gate else None

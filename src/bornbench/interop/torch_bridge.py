@@ -12,13 +12,13 @@ __all__ = ["torch_function"]
 
 
 def torch_function(model: Model, *, amplitudes: bool = False) -> Callable[[Any], Any]:
-    """The map from a tensor of parameters to the model's probabilities, with its gradient.
+    """Wrap a model as a differentiable PyTorch function from parameters to probabilities.
 
-    It has first derivatives in reverse mode, and works under `torch.func.vmap` and
-    `torch.compile`. Leading axes of its argument are a batch. It needs the extra `torch`.
+    It has first derivatives in reverse mode, and works under `torch.func.vmap` and `torch.compile`.
+    Leading axes of its argument are a batch. It needs the extra `torch`.
 
     Args:
-        model: An exact model, such as `StateVector(circuit)`.
+        model: A model with exact probabilities, such as `StateVector(circuit)`.
         amplitudes: Give the complex amplitudes of all qubits instead.
     """
     torch, host = load_torch(), host_function(model, amplitudes)

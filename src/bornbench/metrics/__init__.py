@@ -1,4 +1,7 @@
-"""Measures of models and of samples. Those named in __init__.pyi judge a benchmark."""
+"""The metrics that a benchmark can report, each a `Metric`.
+
+A metric that a model or a task cannot give is NaN in the results.
+"""
 
 import lazy_loader
 

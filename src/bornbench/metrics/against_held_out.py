@@ -1,4 +1,4 @@
-"""Metrics that set a model against held-out rows."""
+"""Metrics that compare a model with held-out rows."""
 
 import functools
 from typing import Any
@@ -24,7 +24,7 @@ _CURVE_POINTS = 300
 
 def held_out(instance: Instance) -> Samples:
     if instance.held_out is None:
-        raise UnsupportedError("The task holds no rows out.")
+        raise UnsupportedError("The task has no held-out rows.")
     return instance.held_out
 
 
@@ -40,7 +40,12 @@ def _forest(generator: Judged, instance: Instance, seed: int, trees: int, on_bit
 
 
 def forest(trees: int, on_bits: bool = False) -> Metric:
-    """The metric `error` with so many trees, or else `error_on_bits`."""
+    """Make the discriminator metric `error`, or `error_on_bits`, with another size of forest.
+
+    Args:
+        trees: The number of trees in the random forest.
+        on_bits: Compare the encoded bits, even where the task has returns.
+    """
     require_count("trees", trees)
     measure = functools.partial(_forest, trees=trees, on_bits=on_bits)
     return Metric("error_on_bits" if on_bits else "error", 0.5, measure)
@@ -101,10 +106,40 @@ def _curve(generator: Judged, instance: Instance, seed: int) -> Any:
 
 
 log_likelihood = Metric("log_likelihood", "highest", _log_likelihood)
-error, error_on_bits = forest(300), forest(300, on_bits=True)
+"""The mean log-probability of a held-out row of bits, in nats. Higher is better.
+
+Values can be compared only under the same encoding.
+"""
+
+error = forest(300)
+"""How often a random forest of 300 trees confuses a model's samples with held-out rows.
+
+The best value is 0.5, and 0 is the worst. It compares returns where the task has them, and
+otherwise bits. `forest` makes the same metric with another number of trees.
+"""
+
+error_on_bits = forest(300, on_bits=True)
+"""The metric `error` on the encoded bits, even where the task has returns. The best is 0.5."""
+
 bayes_error = Metric("bayes_error", 0.5, _bayes_error)
+"""The error of the best discriminator between a model's distribution and the held-out rows'.
+
+The best value is 0.5, and 0 is the worst. It needs the model's probabilities, and at most 12 bits.
+"""
+
 mmd = Metric("mmd", "lowest", _mmd)
+"""The squared maximum mean discrepancy between a model's samples and held-out rows.
+
+Lower is better. It is `Mmd()` on the bits of at most 2,000 rows from each side.
+"""
+
 parity_error = Metric("parity_error", "lowest", _parity_error)
+"""The largest gap between samples and held-out rows in how often a parity is odd.
+
+Lower is better. It checks the parity of all bits, and a basis of the sets of bits whose parity is
+constant in training. A random forest is poor at seeing these.
+"""
+
 quantiles, curves = Metric("quantiles", None, _quantiles), Metric("curves", None, _curve)
 RISK = tuple(
     Metric(name, "lowest", _risk)

@@ -11,7 +11,7 @@ from bornbench.core.keys import root_key, seed_for
 from bornbench.core.protocols import Law
 from bornbench.core.values import Floats
 from bornbench.metrics.against_held_out import held_out
-from bornbench.metrics.generalisation import Generalisation, generalisation_among
+from bornbench.metrics.generalisation import generalisation_among
 from bornbench.metrics.metric import ENUMERATED_BITS, FROM_DRAWS, Instance, Judged, Metric
 
 _DRAWS_A_STRING = 100
@@ -21,7 +21,10 @@ _QBAS_READS = 25_000
 
 
 class Estimate(NamedTuple):
-    """A model's table, and the same as far as draws can show it. A sampler has only the second."""
+    """A model's probabilities, and their estimate from samples.
+
+    For a model that only samples, both are the estimate.
+    """
 
     weights: Floats
     drawn: Floats
@@ -53,8 +56,8 @@ def distances(law: Estimate, truth: Table) -> dict[str, float]:
 
 
 def _between(rows: Samples, true_logs: Floats, logs: Floats) -> dict[str, float]:
-    """Both distances are means under the truth: over its table, or else over its draws."""
-    # The clip is that of `Kl`, and lower where even the uniform law would come near it.
+    """Both distances are means under the true distribution, over its table or its samples."""
+    # The clip is that of `Kl`, and lower where even the uniform distribution would come near it.
     clip = min(math.log(1e-9), math.log(1e-3) - rows.n_bits * math.log(2))
     return {
         "kl": rows.mean(true_logs - np.maximum(logs, clip)),
@@ -104,8 +107,43 @@ def _valid_strings(instance: Instance) -> float:
     return len(truth.support) if isinstance(truth, Table) else instance.valid_strings
 
 
-kl, total_variation = (Metric(name, "lowest", _distances) for name in ("kl", "total_variation"))
+kl = Metric("kl", "lowest", _distances)
+"""The Kullback-Leibler divergence KL(truth, model), in nats. Lower is better.
+
+A model's probability counts as at least 1e-9, or a thousandth of the uniform one if that is less.
+Where the truth is a `Table`, the value is exact, or estimated from samples for a model that only
+samples. Against any other truth it is a mean over the held-out rows.
+"""
+
+total_variation = Metric("total_variation", "lowest", _distances)
+"""The total variation distance from the true distribution, between 0 and 1. Lower is better.
+
+It is half the sum of the absolute differences in probability, exact or estimated as for `kl`.
+"""
+
 valid_share = Metric("valid_share", "highest", _valid_share)
+"""The share of a model's samples that the true distribution allows. Higher is better."""
+
 qbas = Metric("qbas", "highest", _qbas)
-GENERALISATION = tuple(Metric(name, "highest", _generalisation) for name in Generalisation._fields)
-exploration, fidelity, rate, coverage = GENERALISATION
+"""The qBAS score of Benedetti et al. (2019), between 0 and 1. Higher is better.
+
+It is the F1 score of the share of samples that are valid and the share of the N valid patterns that
+a batch of N (1 + 1/2 + ... + 1/N) samples finds.
+"""
+
+exploration = Metric("exploration", "highest", _generalisation)
+"""The share of a model's samples that are not in the training set. Higher is better."""
+
+fidelity = Metric("fidelity", "highest", _generalisation)
+"""The share that is valid, of a model's samples outside the training set. Higher is better.
+
+This is the measure of generalisation of Gili et al., not the fidelity of quantum states.
+"""
+
+rate = Metric("rate", "highest", _generalisation)
+"""The share of a model's samples that are valid and not in the training set. Higher is better."""
+
+coverage = Metric("coverage", "highest", _generalisation)
+"""The share of valid strings outside the training set that a model draws. Higher is better."""
+
+GENERALISATION = (exploration, fidelity, rate, coverage)

@@ -1,4 +1,4 @@
-"""Did losses pass the value at risk as often as it promised, and independently?"""
+"""Testing whether breaches of a fixed value at risk are as rare as promised, and independent."""
 
 import numpy as np
 
@@ -12,10 +12,23 @@ __all__ = ["var_backtest"]
 def var_backtest(
     synthetic: Tabular, real: Tabular, weights: Weights, level: float = 0.99
 ) -> dict[str, float]:
-    """Count the real days, in their order, that lose more than the synthetic portfolio's VaR.
+    """Test the value at risk (VaR) of synthetic returns against real days.
 
-    `p_rate` is the exact binomial test of the count. `p_clusters` is Fisher's one-sided test of
-    whether a breach makes one more likely on the next day. A small value speaks against the model.
+    The synthetic returns give one fixed VaR. A breach is a real day that loses more. For a VaR that
+    is forecast anew each day, use `backtest`.
+
+    Args:
+        synthetic: Generated returns, with a column for each series.
+        real: Observed returns of the same series, in order of time unless they have dates.
+        weights: A portfolio's weight for each series, in order or by name. A series that is not
+            named has weight 0.
+        level: The confidence level, from 0.5 to below 1.
+
+    Returns:
+        A dictionary of the `var`, the number of `breaches`, the number `expected`, and two
+        p-values. `p_rate` is the exact binomial test of the count. `p_clusters` is Fisher's
+        one-sided test of whether a breach makes one more likely on the next day. A small p-value
+        speaks against the model.
 
     >>> var_backtest([-2, -1, 0, 1, 2], [-3, 0, 0, 0], weights=[1], level=0.75)
     {'var': 1.0, 'breaches': 1, 'expected': 1.0, 'p_rate': 1.0, 'p_clusters': 1.0}

@@ -12,7 +12,7 @@ from bornbench.metrics.risk import mean_of_worst, require_confidence
 
 __all__ = ["Backtest"]
 
-FALSE_ALARMS = 0.05  # Of the three tests together.
+FALSE_ALARMS = 0.05  # The significance level of the three tests together.
 YEAR = 250
 COLUMNS = ["loss", "var", "es", "chance"]
 _FEWEST_EXPECTED = 2.5  # Breaches, as in Basel's year at 99%.
@@ -20,7 +20,7 @@ _TAILS = (0.05, 0.01, 0.005, 0.001)
 
 
 def forecast_of(drawn: Floats, losses: Floats, level: float) -> Floats:
-    """Rows of `Backtest.days`, from the losses that a model drew and one or more that came."""
+    """Rows of `Backtest.days`, from a model's simulated losses and one or more realised ones."""
     ordered, count = np.sort(drawn), len(drawn)
     # At this rank a new loss passes the quantile as often as it should, however few the draws.
     var = np.interp(level * (count + 1) - 1, np.arange(count), ordered)
@@ -37,10 +37,16 @@ def fz0(days: pd.DataFrame, level: float) -> Floats:
 
 @attrs.frozen(eq=False, repr=False)
 class Backtest(Value):
-    """What `backtest` gives. `str` says whether it passed, and why.
+    """The result of `backtest`: daily risk forecasts, the realised losses, and tests of the two.
 
-    `days` has each day's `loss`, the `var` and `es` that were forecast for it at the `level`, and
-    the `chance` that the model gave to a loss so large.
+    A breach is a day whose loss exceeds its forecast value at risk (VaR). Printing the result says
+    whether the model passed, and why.
+
+    Args:
+        days: A row for each day, with its `loss`, the `var` and `es` (expected shortfall) that were
+            forecast for it, and the `chance` that the model gave to a loss at least so large.
+        level: The confidence level of the forecasts, from 0.5 to below 1.
+        model: The model's name, for sentences and plots.
     """
 
     _days: pd.DataFrame
@@ -55,43 +61,61 @@ class Backtest(Value):
 
     @property
     def days(self) -> pd.DataFrame:
+        """A copy of the daily record, with the columns `loss`, `var`, `es` and `chance`."""
         return self._days.copy()
 
     @property
     def breaches(self) -> int:
+        """The number of days whose loss exceeded the forecast VaR."""
         return int(self._breached.sum())
 
     @property
     def expected(self) -> float:
+        """The number of breaches that a correct model would have on average."""
         return len(self._days) * (1 - self.level)
 
     @property
     def fz0(self) -> float:
-        """The mean FZ0 loss. Lower is better, between models on the same days."""
+        """The mean FZ0 loss, which scores the VaR and expected shortfall forecasts together.
+
+        It is that of Patton, Ziegel and Chen (2019). Lower is better, between models on the same
+        days.
+        """
         return float(fz0(self._days, self.level).mean())
 
     @property
     def traffic_light(self) -> str:
-        """Basel's zone for the last 250 days: "green", "yellow" or "red"."""
+        """The Basel zone for the last 250 days, which is "green", "yellow" or "red"."""
         return _zone(self._breached[-YEAR:], self.level)
 
     @property
     def tests(self) -> pd.DataFrame:
-        """The `p_value` of each `test`, and whether it `passed`."""
+        """A row for each statistical `test`, with its `p_value` and whether the model `passed`.
+
+        "Kupiec" rejects too many breaches or too few, "Christoffersen" breaches that follow each
+        other, and "shortfall" breaches that are larger than the forecast expected shortfall. Each
+        has the significance level 5% / 3.
+        """
         p_values = pd.Series(self._p_values)
         table = pd.DataFrame({"p_value": p_values, "passed": p_values >= FALSE_ALARMS / 3})
         return table.rename_axis("test").reset_index()
 
     @property
     def passed(self) -> bool | None:
-        """Whether no test rejects it and the light is not red. None if the days are too few."""
+        """Whether no test rejects the model and the traffic light is not red.
+
+        It is None if the days are too few to judge, with fewer than 2.5 breaches expected.
+        """
         if self.expected < _FEWEST_EXPECTED - 1e-9:
             return None
         return bool(self.tests["passed"].all()) and self.traffic_light != "red"
 
     @property
     def years(self) -> pd.DataFrame:
-        """The breaches of each calendar year, or without dates of each 250 days."""
+        """A row for each calendar year, or without dates for each 250 days.
+
+        The columns are `year`, `days`, `breaches`, `expected` and `traffic_light`.
+        """
         index = self._days.index
         dated = isinstance(index, pd.DatetimeIndex)
         years = pd.DatetimeIndex(index).year if dated else 1 + np.arange(len(index)) // YEAR
@@ -103,7 +127,11 @@ class Backtest(Value):
 
     @property
     def tails(self) -> pd.DataFrame:
-        """How often the loss fell into each tail of its forecast. `error` is the excess share."""
+        """How often the loss fell in the worst 5%, 1%, 0.5% and 0.1% of its forecast.
+
+        Each `tail` has a row with the `days` observed, the days `expected`, and the `error`, which
+        is their ratio minus 1.
+        """
         chances = self._days["chance"].to_numpy()
         table = pd.DataFrame({"tail": _TAILS, "days": [(chances < tail).sum() for tail in _TAILS]})
         expected = len(chances) * table["tail"]
@@ -111,7 +139,11 @@ class Backtest(Value):
 
     @property
     def summary(self) -> dict[str, object]:
-        """One row of a table. `es_error` is the share by which breaches passed their shortfall."""
+        """The main figures as a dictionary, to make one row of a table of models.
+
+        The keys are `model`, `days`, `breaches`, `expected`, `es_error`, `fz0`, `traffic_light` and
+        `passed`. `es_error` is the mean of loss / expected shortfall - 1 over the breaches.
+        """
         excess = self._excess
         return {
             "model": self.model,
@@ -126,6 +158,7 @@ class Backtest(Value):
 
     @property
     def sentence(self) -> str:
+        """The verdict in words, with the reasons for a failure."""
         count = (
             f"its {100 * self.level:g}% VaR was breached on {self.breaches:,} of "
             f"{len(self._days):,} days, where {self.expected:.1f} are expected"
@@ -162,7 +195,7 @@ class Backtest(Value):
         counts = np.arange(days + 1)
         ratios = special.rel_entr(counts, self.expected)
         ratios += special.rel_entr(days - counts, days - self.expected)
-        # Kupiec's ratio has its exact law here, as a year has too few breaches for a chi-square.
+        # Kupiec's ratio gets its exact distribution: a year has too few breaches for a chi-square.
         as_extreme = counts[ratios >= ratios[self.breaches] - 1e-12]
         pairs = np.bincount(2 * breached[:-1] + breached[1:], minlength=4).reshape(2, 2)
         apart = np.outer(pairs.sum(axis=1), pairs.sum(axis=0)) / max(1, pairs.sum())

@@ -24,11 +24,18 @@ _PARTS = 8  # Of one forest, for threads.
 def discriminator_error(
     a: Rows, b: Rows, trees: int = 1000, seed: int = 0, *, leaf: int | None = None
 ) -> float:
-    """How often a random forest mistakes one sample for the other: 0.5 is best and 0 is worst.
+    """Judge generated data by how often a random forest confuses it with real data.
 
-    The larger side is cut at random to the size of the smaller. `Samples` are judged by four
-    forests, each on the quarter of the rows that it did not see. Returns, as DataFrames or
-    arrays, are judged out of bag. `leaf` is the fewest rows in a leaf: 1 for bits, 5 for returns.
+    The best value is 0.5, where the forest cannot tell the two apart, and the worst is 0. The
+    larger sample is cut at random to the size of the smaller. Bits are judged by four forests, each
+    on the quarter of the rows that it did not see. Returns are judged out of bag.
+
+    Args:
+        a: One sample: `Samples` of equal weight, or returns as a DataFrame or an array.
+        b: The other sample, of the same kind and width.
+        trees: The number of trees in a forest.
+        seed: For the choice of rows and for the forests.
+        leaf: The fewest rows in a leaf. By default it is 1 for bits and 5 for returns.
 
     >>> discriminator_error(Samples([[0, 0]] * 50), Samples([[1, 1]] * 50))
     0.0

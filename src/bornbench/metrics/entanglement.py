@@ -16,9 +16,14 @@ __all__ = ["entangling_capability", "meyer_wallach"]
 
 
 def meyer_wallach(fitted: Fitted) -> float:
-    """The Meyer-Wallach entanglement of a Born machine: 2 (1 - the mean purity of its qubits).
+    """Measure how entangled a Born machine's state is, by the Meyer-Wallach measure.
 
-    It is 0 for a product state, and 1 when every qubit alone is a fair coin in every basis.
+    It is 2 (1 - the mean purity of the qubits): 0 for a product state, and 1 when every qubit alone
+    is maximally mixed.
+
+    Args:
+        fitted: A Born machine with its parameters, such as `run.fitted`. Its model must simulate a
+            pure state.
 
     >>> from bornbench import StateVector, ion_trap_ansatz
     >>> round(meyer_wallach(Fitted(StateVector(ion_trap_ansatz(2)), [0, 0, 0, 0, 0.5])), 12)
@@ -35,10 +40,16 @@ def meyer_wallach(fitted: Fitted) -> float:
 
 
 def entangling_capability(circuit: Circuit, draws: int = 500, seed: int = 0) -> float:
-    """The mean Meyer-Wallach entanglement of a circuit over uniformly random angles.
+    """Measure how much entanglement an ansatz can make, as its mean `meyer_wallach` value.
 
-    A shared parameter takes its slowest rotation through a full turn. The standard error is at
-    most 0.5 / sqrt(draws).
+    The mean is over uniformly random angles. A parameter that several rotations share ranges widely
+    enough to take the slowest of them through 2 pi.
+
+    Args:
+        circuit: The ansatz.
+        draws: The number of random parameter vectors. The standard error is at most 0.5 /
+            sqrt(draws).
+        seed: For those draws.
     """
     require_count("draws", draws)
     model, key, total = born_machine(circuit), root_key(seed), 0.0
@@ -52,7 +63,7 @@ def entangling_capability(circuit: Circuit, draws: int = 500, seed: int = 0) -> 
 
 
 def _fastest_over_slowest(circuit: Circuit) -> Floats:
-    """`random_params` gives a full turn only to the fastest rotation that shares a parameter."""
+    """`random_params` covers 2 pi only for the fastest of the rotations that share a parameter."""
     param, scale, _ = circuit.angle_map
     fastest, slowest = np.zeros(circuit.n_params), np.full(circuit.n_params, np.inf)
     np.maximum.at(fastest, param, np.abs(scale))

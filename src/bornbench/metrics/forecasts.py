@@ -38,13 +38,13 @@ def walked(forecaster: Forecaster, days: Floats, draws: int, seed: int) -> Itera
 
 
 def energy_score(draws: Floats, day: Floats) -> float:
-    """The draws are in random order, so that neighbours are independent."""
+    """The energy score of one day's forecast. Neighbouring draws must be independent."""
     between = np.linalg.norm(draws - np.roll(draws, 1, axis=0), axis=1).mean()
     return float(np.linalg.norm(draws - day, axis=1).mean() - between / 2)
 
 
 def variogram_score(draws: Floats, day: Floats, pairs: np.ndarray) -> float:
-    """Of order 1/2 (Scheuerer and Hamill, 2015), as a mean over pairs of series."""
+    """The variogram score of order 1/2 (Scheuerer and Hamill, 2015), as a mean over the pairs."""
     drawn, real = (np.sqrt(np.abs(x[..., pairs[0]] - x[..., pairs[1]])) for x in (draws, day))
     return float(np.square(real - drawn.mean(axis=0)).mean())
 

@@ -21,12 +21,20 @@ class Generalisation(NamedTuple):
 def generalisation(
     drawn: Samples | ArrayLike, training: Distribution | ArrayLike, valid: Distribution | ArrayLike
 ) -> Generalisation:
-    """Exploration, fidelity, rate and coverage. Each lies between 0 and 1, and higher is better.
+    """Measure whether a model generates valid bit strings that it never saw in training.
 
-    A drawn row is new if `training` lacks it, and valid if `valid` gives it weight. `exploration`
-    is the share of the rows that are new, and `rate` the share that are new and valid. `fidelity`
-    is the share of the new rows that are valid, and `coverage` the share of the unseen valid
-    strings that were drawn. A share of nothing is NaN.
+    The measures are those of Gili et al. (arXiv 2201.08770). Each lies between 0 and 1, and higher
+    is better. One whose denominator is zero is NaN.
+
+    Args:
+        drawn: The model's samples.
+        training: The training data. A sample is new if it does not occur here.
+        valid: The valid strings, as rows or as a distribution that gives weight to them alone.
+
+    Returns:
+        A named tuple. `exploration` is the share of the samples that are new, and `rate` the share
+        that are new and valid. `fidelity` is the share of the new samples that are valid, and
+        `coverage` the share of the unseen valid strings that were drawn.
 
     >>> generalisation([[0, 1], [1, 0], [1, 0], [1, 1]], [[0, 1]], Table([0, 1, 1, 0])).rate
     0.5
@@ -41,7 +49,7 @@ def generalisation(
 def generalisation_among(
     rows: Samples, seen: Samples, valid: NDArray[np.bool_], unseen: float
 ) -> Generalisation:
-    """The same for distinct rows, given which are valid and how many valid strings are unseen."""
+    """`generalisation` of distinct rows, given which are valid and the unseen valid count."""
     new = ~_among(rows, seen)
     found = new & valid
     exploration, rate = float(rows.weights[new].sum()), float(rows.weights[found].sum())

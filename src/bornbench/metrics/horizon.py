@@ -27,13 +27,24 @@ def horizon_risk(
     paths: int = 20_000,
     seed: int = 0,
 ) -> "pd.Series[float]":
-    """The `var`, `es` and `drawdown` of a portfolio that is bought today and held for `days`.
+    """Simulate the risk of a portfolio that is bought today and held for some days.
 
-    The forecaster is one of log-returns. `weights` are money, by default 1 in equal parts, and so
-    are the figures. `drawdown` is the fall from a peak that a share `level` of paths stays under.
+    Args:
+        forecaster: From `fit_forecaster`, fitted to log-returns.
+        days: The holding period.
+        weights: The money held in each series, in order or by name. By default it is a total of 1
+            in equal parts.
+        level: The confidence level, from 0.5 to below 1.
+        paths: The number of simulated paths.
+        seed: For those paths.
+
+    Returns:
+        A Series of three figures, in the money of `weights`. `var` and `es` are the value at risk
+        and expected shortfall at the end of the period. `drawdown` is the largest fall from a peak
+        that a share `level` of the paths stays under.
     """
     if not isinstance(forecaster, Forecaster):
-        raise InputError(f"Give what fit_forecaster gives, not {type(forecaster).__name__}.")
+        raise InputError(f"Give the result of fit_forecaster, not {type(forecaster).__name__}.")
     require_confidence(level)
     require_count("paths", paths)
     require_sample_size(paths, 128)

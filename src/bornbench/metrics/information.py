@@ -9,7 +9,13 @@ __all__ = ["mutual_information"]
 
 
 def mutual_information(data: Distribution) -> Floats:
-    """The mutual information of each pair of bits in nats, with zeros on the diagonal.
+    """Measure how strongly each pair of bits depends on each other, by mutual information.
+
+    Args:
+        data: A `Table` or `Samples`.
+
+    Returns:
+        A symmetric matrix in nats, with a row for each bit and zeros on the diagonal.
 
     >>> from bornbench import Table
     >>> mutual_information(Table([1, 0, 0, 1])).round(4).tolist()

@@ -25,8 +25,8 @@ __all__ = ["Instance", "Metric"]
 Best: TypeAlias = Literal["highest", "lowest"] | float
 
 PERIODS = 20
-# A measure may add this to its metric's name for the value that draws alone would give. Where a
-# contender has no other, the verdict takes that of all, so that they share its bias.
+# A measure may also report its estimate from samples, under the metric's name with this suffix. If
+# one contender has only that estimate, the verdict uses it for all, so that they share its bias.
 FROM_DRAWS = "_from_draws"
 ENUMERATED_BITS = 24
 _STRINGS_A_PART = 2**16
@@ -43,11 +43,17 @@ def _default_draws(instance: "Instance") -> int:
 
 @attrs.frozen(eq=False)
 class Instance:
-    """The data of one run. Contenders see `training` alone.
+    """The data of one run of a benchmark: what models learn from, and what they are judged by.
 
-    Metrics set `draws` rows of a model against the `held_out` rows, or against the `truth`: a
-    `Table`, or any model with `n_bits`, `sample` and `log_prob`. For a truth that is no table,
-    `valid_strings` says how many strings it gives weight.
+    Args:
+        training: The training data, which is all that contenders see.
+        held_out: Rows that metrics compare a model with.
+        truth: The true distribution, if it is known: a `Table`, or any model with `n_bits`,
+            `sample` and `log_prob`.
+        draws: The number of rows that metrics draw from a model. By default it is the number of
+            held-out rows, or 1,000 if there are none.
+        valid_strings: For a truth that is not a `Table`, the number of bit strings that have a
+            probability above zero.
     """
 
     training: Distribution = attrs.field(validator=check(require_distribution))
@@ -71,9 +77,16 @@ class Instance:
 
 @attrs.frozen(eq=False)
 class Judged:
-    """A trained generator, as a metric sees it. What it cannot give raises `UnsupportedError`.
+    """A trained model, as the `measure` of a `Metric` receives it.
 
-    `bits` and `returns` are one draw of the instance's size, which all metrics share.
+    It gives every kind of model the same interface. Asking for what a model cannot give raises
+    `UnsupportedError`, and the metric is then NaN. `bits` and `returns` are one sample of
+    `instance.draws` rows, as bits and as a DataFrame of returns, which all metrics share.
+
+    Args:
+        trained: The model and its training record, as its contender returned them.
+        instance: The data of the run.
+        seed: For the shared sample.
     """
 
     trained: Trained
@@ -81,31 +94,44 @@ class Judged:
     seed: int
 
     def sample(self, n: int, *, seed: int) -> Samples | pd.DataFrame:
-        """Rows of the task's kind: a DataFrame on a task of returns, and otherwise `Samples`."""
+        """Draw new rows: a DataFrame on a task of returns, and otherwise `Samples`.
+
+        Args:
+            n: The number of rows.
+            seed: For the draws.
+        """
         return self._of_the_task(self.trained.generator.sample(n, seed=seed), seed)
 
     @property
     def source(self) -> Any:
-        """The model as its contender gave it."""
+        """The model as its contender returned it, without the adapter around it."""
         generator = self.trained.generator
         return generator.source if supports(generator, _Adapted) else generator
 
     @property
     def bits(self) -> Samples:
+        """The sample that all metrics share, as bits. A model of continuous returns has none."""
         if not isinstance(self._drawn, Samples):
             raise UnsupportedError("The model gives returns, and no bits.")
         return self._drawn
 
     @functools.cached_property
     def returns(self) -> pd.DataFrame:
+        """The sample that all metrics share, as returns. Only a task of returns has it."""
         require_returns(self.instance.training)
         return pd.DataFrame(self._of_the_task(self._drawn, self.seed))  # type: ignore[arg-type]
 
     def log_prob(self, rows: Samples) -> Floats:
+        """The natural logarithm of the model's probability of each row.
+
+        Args:
+            rows: The rows of bits to score.
+        """
         model = self._of_bits()
         return model.log_prob(rows) if supports(model, Scoring) else self.table().log_prob(rows)
 
     def table(self) -> Table:
+        """The model's probability of every bit string, for up to 24 bits."""
         return self._table
 
     @functools.cached_property
@@ -125,7 +151,7 @@ class Judged:
 
     def _of_bits(self) -> object:
         if isinstance(self.instance.training, TrainingRows):
-            _ = self.bits  # The density of a model of returns is no law of bits.
+            _ = self.bits  # A density of returns is not a distribution over bits.
         return self.trained.generator
 
     def _of_the_task(self, rows: Samples | pd.DataFrame, seed: int) -> Samples | pd.DataFrame:
@@ -146,12 +172,21 @@ def _require_best(name: str, value: object) -> None:
 
 @attrs.frozen
 class Metric:
-    """A column of the results, whose `best` value is the "highest", the "lowest" or a number.
+    """A score for a benchmark to compute on each trained model, as a column of its results.
 
-    `measure(generator, instance, seed)` gives a number, or one for each period of the held-out
-    rows. Several metrics may share a measure that gives a dictionary by their names. Where it
-    raises `UnsupportedError`, the value is NaN. With `best=None` it only describes a run, and may
-    then give a DataFrame.
+    Args:
+        name: The name of the column.
+        best: The best value: "highest", "lowest", or a number to come close to. With None the
+            metric only describes a run, and `measure` may then return a DataFrame.
+        measure: A function of `(generator, instance, seed)`, which are a `Judged`, an `Instance`
+            and an integer. It returns a number, or one for each consecutive block of the held-out
+            rows. Several metrics may share a function that returns a dictionary keyed by their
+            names. Where it raises `UnsupportedError`, the value is NaN.
+
+    >>> def share_of_ones(generator, instance, seed):
+    ...     return generator.bits.bits.mean()
+    >>> Metric("share_of_ones", 0.5, share_of_ones)
+    Metric(name='share_of_ones', best=0.5)
     """
 
     name: str
@@ -190,7 +225,7 @@ def shortfall(best: Best, value: float) -> float:
 
 
 def by_period(values: Floats) -> Floats:
-    """The means of consecutive stretches, scaled so that their plain mean is that of all."""
+    """The means of consecutive blocks, scaled so that their plain mean is the overall mean."""
     periods = np.array_split(values, min(PERIODS, len(values)))
     return np.array([period.sum() * len(periods) / len(values) for period in periods])
 

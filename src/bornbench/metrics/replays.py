@@ -1,4 +1,4 @@
-"""Whether a model replays its training rows, which no judge of samples can tell from learning."""
+"""Whether a model copies its training rows, which a discriminator cannot tell from learning."""
 
 import math
 
@@ -14,7 +14,7 @@ from bornbench.metrics.return_fidelity import copied_share
 
 _KINDS = ("copied", "nearly_copied")
 _FEWEST_ROWS = 10
-_NEAR = 0.3  # Of the way from a training row to its own nearest neighbour.
+_NEAR = 0.3  # As a share of the distance from a training row to its nearest neighbour.
 _SEARCHED_ROWS = 300
 
 
@@ -62,7 +62,7 @@ def replayers(runs: pd.DataFrame) -> list[str]:
     """Models whose rows are in the training set far more often than chance would have them.
 
     The share of replayed rows that is tolerated grows from 0.1, where chance copies nothing, to
-    0.95, where the code is so short that a good model also repeats nearly every row.
+    0.95, where the encoding is so short that a good model also repeats nearly every row.
     """
     by_model, found = runs.groupby("model", sort=False), []
     for kind in (k for k in _KINDS if {k, f"{k}_by_chance", "rows", "parameters"} <= set(runs)):

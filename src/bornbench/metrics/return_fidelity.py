@@ -23,7 +23,16 @@ MAX_POINTS = 100_000
 
 
 def qq(synthetic: Tabular, real: Tabular, points: int = 99) -> pd.DataFrame:
-    """Quantiles at evenly spaced levels, in the columns `series`, `level`, `real`, `synthetic`."""
+    """Compare the quantiles of synthetic and real returns, as a table for `plot_qq`.
+
+    Args:
+        synthetic: Generated returns, with a column for each series.
+        real: Observed returns of the same series, matched by name, or by position in an array.
+        points: The number of quantile levels, evenly spaced between 0 and 1, ends excluded.
+
+    Returns:
+        A row for each `series` and `level`, with the `real` and the `synthetic` quantile.
+    """
     require_count("points", points)
     if points > MAX_POINTS:
         raise TooLargeError(f"A QQ plot has at most {MAX_POINTS:,} points, not {points:,}.")
@@ -36,7 +45,13 @@ def qq(synthetic: Tabular, real: Tabular, points: int = 99) -> pd.DataFrame:
 
 
 def ks_distance(synthetic: Tabular, real: Tabular) -> "pd.Series[float]":
-    """The Kolmogorov-Smirnov statistic of each series: 0 for equal samples, 1 for disjoint ones.
+    """Compare each series' synthetic and real returns by the Kolmogorov-Smirnov statistic.
+
+    It is 0 for equal samples, and 1 for samples whose ranges do not overlap.
+
+    Args:
+        synthetic: Generated returns, with a column for each series.
+        real: Observed returns of the same series, matched by name, or by position in an array.
 
     >>> ks_distance([1, 2, 3, 4], [3, 4, 5, 6]).tolist()
     [0.5]
@@ -47,9 +62,14 @@ def ks_distance(synthetic: Tabular, real: Tabular) -> "pd.Series[float]":
 
 
 def copied_share(rows: Samples | Tabular, training: Samples | Tabular) -> float:
-    """The share of rows, of bits or of returns, that also occur in training.
+    """Check for memorisation: the share of generated rows that also occur in the training data.
 
-    Short codes repeat by chance, so read it beside the same share for held-out rows.
+    Under a short encoding rows repeat by chance, so compare it with the same share for held-out
+    rows.
+
+    Args:
+        rows: The generated rows: `Samples`, or returns, which are compared in single precision.
+        training: The training rows, of the same kind.
 
     >>> copied_share([[1, 2], [3, 4]], [[3, 4], [1, 4]])
     0.5
@@ -69,11 +89,22 @@ def copied_share(rows: Samples | Tabular, training: Samples | Tabular) -> float:
 def risk_report(
     synthetic: Tabular, real: Tabular, weights: "Weights | None" = None, level: float = 0.99
 ) -> pd.DataFrame:
-    """Risk figures side by side, in the columns `metric`, `of`, `real` and `synthetic`.
+    """Compare the risk figures of synthetic and real returns, side by side.
 
-    The metrics are `var` and `es` of each series and portfolio, and `spearman` and `joint_tail` of
-    each pair. The portfolios are equal-weight, long-short (long the first series, short the second,
-    and so on), and that of `weights`.
+    The figures are the value at risk `var` and expected shortfall `es` of each series and
+    portfolio, and the rank correlation `spearman` and `joint_tail` (see `joint_tails`) of each
+    pair. The portfolios are equal-weight, long-short (long the first series, short the second, and
+    so on), and that of `weights`.
+
+    Args:
+        synthetic: Generated returns, with a column for each series.
+        real: Observed returns of the same series, matched by name, or by position in an array.
+        weights: A further portfolio, as a weight for each series, in order or by name.
+        level: The confidence level, from 0.5 to below 1.
+
+    Returns:
+        A row for each figure, with its `metric`, the series, portfolio or pair that it is `of`, and
+        its `real` and `synthetic` values.
     """
     return _report(synthetic, real_returns(real, varied=False), weights, level)
 
@@ -95,9 +126,17 @@ def _report(
 
 
 def risk_errors(synthetic: Tabular, real: Tabular, level: float = 0.99) -> dict[str, float]:
-    """The worst error of each kind in `risk_report`, and the largest `ks_distance`.
+    """Summarise how far synthetic returns are from real ones, by the worst error of each kind.
 
-    Those of `var` and `es` are shares of the real figure. One series has no pairs, which gives NaN.
+    Args:
+        synthetic: Generated returns, with a column for each series.
+        real: Observed returns of the same series, matched by name, or by position in an array.
+        level: The confidence level, from 0.5 to below 1.
+
+    Returns:
+        A dictionary of `ks`, the largest `ks_distance`, and the largest errors in `risk_report`.
+        `spearman_error` and `joint_tail_error` are absolute, and NaN for a single series, which has
+        no pairs. `var_error` and `es_error` are relative to the real figure.
     """
     report = _report(synthetic, real, None, level)
     scale = report["real"].abs().where(report["metric"].isin(["var", "es"]), 1)

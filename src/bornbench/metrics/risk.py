@@ -1,4 +1,4 @@
-"""What a risk manager reads in a table of returns."""
+"""Risk measures of a table of returns: value at risk, expected shortfall and joint tails."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias, overload
@@ -26,7 +26,18 @@ def value_at_risk(returns: Tabular, level: float = ..., *, weights: Weights) -> 
 def value_at_risk(
     returns: Tabular, level: float = 0.99, weights: "Weights | None" = None
 ) -> "pd.Series[float] | float":
-    """The loss that a share `level` of days stays under: for each series, or for a portfolio.
+    """The value at risk (VaR): the loss that a share `level` of the days stays under.
+
+    A loss is minus a return, and a portfolio's return is the weighted sum of the series' returns.
+
+    Args:
+        returns: A row for each day and a column for each series.
+        level: The confidence level, from 0.5 to below 1.
+        weights: A portfolio's weight for each series, in order or by name. A series that is not
+            named has weight 0.
+
+    Returns:
+        A Series with a value for each series, or with `weights` one number for the portfolio.
 
     >>> value_at_risk([[-4, 0], [-2, 0], [0, 0], [2, 0], [4, 0]], 0.75, weights=[0.5, 0.5])
     1.0
@@ -44,7 +55,18 @@ def expected_shortfall(returns: Tabular, level: float = ..., *, weights: Weights
 def expected_shortfall(
     returns: Tabular, level: float = 0.99, weights: "Weights | None" = None
 ) -> "pd.Series[float] | float":
-    """The mean loss on the worst share 1 - `level` of days: for each series, or for a portfolio.
+    """The expected shortfall: the mean loss on the worst share 1 - `level` of the days.
+
+    Losses are as in `value_at_risk`.
+
+    Args:
+        returns: A row for each day and a column for each series.
+        level: The confidence level, from 0.5 to below 1.
+        weights: A portfolio's weight for each series, in order or by name. A series that is not
+            named has weight 0.
+
+    Returns:
+        A Series with a value for each series, or with `weights` one number for the portfolio.
 
     >>> expected_shortfall([-4, -2, 0, 2], 0.5, weights=[1])
     3.0
@@ -61,9 +83,17 @@ def mean_of_worst(losses: Floats, level: float) -> Floats:
 
 
 def joint_tails(returns: Tabular, level: float = 0.99) -> pd.DataFrame:
-    """For each pair, the share of one's worst 1 - `level` of days that are also the other's.
+    """Measure how often series crash together, as the tail dependence of each pair.
 
-    It is 1 - `level` for independent series, and 1 for series that move as one.
+    Of one series' worst share 1 - `level` of the days, it is the part that is also among the
+    other's worst. It is 1 - `level` for independent series, and 1 for series that move as one.
+
+    Args:
+        returns: A row for each day and a column for each series.
+        level: The confidence level, from 0.5 to below 1.
+
+    Returns:
+        A symmetric DataFrame with a row and a column for each series.
     """
     losses = _losses(returns, level, None)
     return pd.DataFrame(shared_worst(losses.to_numpy(), level), losses.columns, losses.columns)
@@ -82,7 +112,7 @@ def portfolio_returns(returns: pd.DataFrame, weights: Weights) -> Floats:
 
 
 def weight_vector(series: Sequence[Hashable], weights: "Weights | None") -> Floats:
-    """Without weights, 1 in equal parts."""
+    """A weight for each series, in order. By default they are equal and add up to 1."""
     if isinstance(weights, dict | pd.Series):
         named: dict[Any, Any] = dict(weights)
         if unknown := [name for name in named if name not in series]:

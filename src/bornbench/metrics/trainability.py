@@ -16,16 +16,20 @@ __all__ = ["gradient_variance"]
 def gradient_variance(
     objectives: Iterable[Objective], draws: int = 200, seed: int = 0
 ) -> pd.DataFrame:
-    """The variance of a partial derivative over random parameters, as a mean over the parameters.
+    """Test for a barren plateau, by the variance of the gradient over random parameters.
 
-    On a barren plateau it falls exponentially with the width. The table has a row for each
-    objective: `bits`, `parameters`, `variance` and its standard `error`. With a sampled model or
-    loss, the variance includes the noise of the samples.
+    The variance of each partial derivative is averaged over the parameters. On a barren plateau it
+    falls exponentially with the number of qubits. With a sampled model or loss, it includes the
+    noise of the samples.
 
     Args:
-        objectives: One objective for each width.
+        objectives: One objective for each size of model.
         draws: How many random parameter vectors to try, from each model's `init`.
         seed: For those draws.
+
+    Returns:
+        A row for each objective, with its `bits`, its number of `parameters`, the `variance` and
+        the standard `error` of that variance.
     """
     require_count("draws", draws, 2)
     if not isinstance(objectives, Iterable):

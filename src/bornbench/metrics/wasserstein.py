@@ -15,7 +15,13 @@ MAX_PAIRS = 2**25
 
 
 def wasserstein(a: Distribution, b: Distribution) -> float:
-    """The least mean number of bits to flip to turn one distribution into the other.
+    """The exact Wasserstein distance between two distributions, under the Hamming distance.
+
+    It is the least mean number of bits to flip to change one distribution into the other.
+
+    Args:
+        a: A `Table` or `Samples`.
+        b: Another, with the same number of bits.
 
     >>> from bornbench import Table
     >>> wasserstein(Table([1, 0, 0, 0]), Table([0.5, 0, 0, 0.5]))

@@ -1,1 +1,1 @@
-"""Figures."""
+"""Plots of data, circuits and results, drawn with matplotlib."""

@@ -12,7 +12,12 @@ __all__ = ["plot_backtest"]
 
 
 def plot_backtest(backtest: Backtest, ax: "Axes | None" = None) -> "Axes":
-    """Each day's loss, the moving VaR and shortfall, and the breaches."""
+    """Plot a backtest: each day's loss, forecast VaR and expected shortfall, and the breaches.
+
+    Args:
+        backtest: The result of `backtest`.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
+    """
     ax, days = axes(ax, "day", "loss"), backtest.days
     breaches, level = days[days["loss"] > days["var"]], f"{100 * backtest.level:g}%"
     ax.plot(days.index, days["loss"], ".", color=GREY, markersize=2)

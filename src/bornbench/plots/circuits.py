@@ -23,7 +23,14 @@ _OCTAGON_SPACING = 2.7
 
 
 def plot_lattice(graph: Graph, ax: "Axes | None" = None) -> "Axes":
-    """Draw a graph where its labels sit on an Aspen chip, or on a circle if they are no chip's."""
+    """Draw a lattice of qubits as it lies on an Aspen chip.
+
+    If its labels cannot be those of such a chip, the qubits go on a circle.
+
+    Args:
+        graph: The lattice, such as `aspen(8)`.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
+    """
     if not isinstance(graph, Graph):
         raise InputError(f"Expected a Graph, such as aspen(8); got {type(graph).__name__}.")
     _require_drawable(graph.n + len(graph.edges), "nodes and edges")
@@ -41,7 +48,14 @@ def plot_lattice(graph: Graph, ax: "Axes | None" = None) -> "Axes":
 
 
 def plot_circuit(circuit: Circuit, ax: "Axes | None" = None) -> "Axes":
-    """Draw a circuit with a wire a qubit. Joined dots are CZ, and U is any other fixed gate."""
+    """Draw a circuit diagram, with a wire for each qubit.
+
+    Rotations are named by their axes, joined dots are CZ, and U is any other fixed gate.
+
+    Args:
+        circuit: The circuit to draw.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
+    """
     require_circuit("circuit", circuit)
     _require_drawable(circuit.n_qubits + len(circuit.gates), "qubits and gates")
     ax = axes(ax, "order of gates", "qubit")
@@ -64,9 +78,13 @@ def plot_circuit(circuit: Circuit, ax: "Axes | None" = None) -> "Axes":
 
 
 def plot_entanglement(table: pd.DataFrame, x: str = "layers", ax: "Axes | None" = None) -> "Axes":
-    """Draw the mean and standard deviation of the column `entanglement` against the column `x`.
+    """Plot the mean and standard deviation of entanglement against depth, or another column.
 
-    There is a line for each `model`, if the table has such a column.
+    Args:
+        table: Values of `meyer_wallach` in the column `entanglement`. With a column `model`, each
+            model gets a line.
+        x: The column for the horizontal axis.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
     """
     require_columns(table, x, "entanglement")
     ax = axes(ax, x, "Meyer-Wallach entanglement")

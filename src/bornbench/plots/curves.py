@@ -17,9 +17,16 @@ __all__ = ["plot_curves", "plot_qq"]
 def plot_curves(
     history: pd.DataFrame, y: str = "loss", ax: "Axes | None" = None, *, x: str = "step"
 ) -> "Axes":
-    """Draw the column `y` against `step`, with a line for each `model` if there is such a column.
+    """Plot training curves, such as the loss at each step.
 
-    Where several runs share a step, the line is their mean and a band spans one standard deviation.
+    Where several runs share a step, the line is their mean, and a band spans one standard deviation
+    on either side.
+
+    Args:
+        history: A table such as `run.history`. With a column `model`, each model gets a line.
+        y: The column to plot.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
+        x: The column for the horizontal axis.
     """
     require_columns(history, x, y)
     ax = axes(ax, x, y.replace("_", " "))
@@ -40,9 +47,13 @@ def plot_curves(
 
 
 def plot_qq(quantiles: pd.DataFrame, series: object = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw a table from `qq` for one series, by default the first. The diagonal is perfect.
+    """Plot one series' synthetic quantiles against its real ones. The diagonal is perfect.
 
-    With a column `model`, each model has a mark of its own. Repeated levels are averaged.
+    Args:
+        quantiles: The result of `qq`. With a column `model`, each model gets its own marker.
+            Repeated levels are averaged.
+        series: The name of the series, by default the first.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
     """
     require_columns(quantiles, "series", "level", "real", "synthetic")
     series = quantiles["series"].iloc[0] if series is None else series
@@ -61,7 +72,7 @@ def plot_qq(quantiles: pd.DataFrame, series: object = None, ax: "Axes | None" = 
 
 
 def by_model(table: pd.DataFrame) -> Iterator[tuple[int, str | None, pd.DataFrame]]:
-    """A categorical column keeps each model's colour when other models are absent."""
+    """Each model's style index, label and rows. A categorical column keeps the indices stable."""
     if "model" not in table:
         yield 0, None, table
         return

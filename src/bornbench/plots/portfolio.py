@@ -34,10 +34,14 @@ def plot_frontier(
     target_return: float | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw the least risk at each return, for all the assets and for `cardinality` of them.
+    """Plot the efficient frontier of all the assets: the least risk at each mean return.
 
-    Up to seven subsets each get a curve, and a ring where it meets `target_return`. Of more
-    subsets, only the best at each return is drawn.
+    Args:
+        returns: A row for each day and a column for each asset.
+        cardinality: Also plot portfolios of this many assets. Up to seven subsets each get a curve.
+            Of more subsets, only the best at each return is drawn.
+        target_return: A mean return to mark with a line, and with a ring on each subset's curve.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
     """
     mean, covariance = moments(real_returns(returns, varied=False))
     n = len(mean)
@@ -62,7 +66,12 @@ def plot_frontier(
 
 
 def plot_target(target: Distribution, ax: "Axes | None" = None) -> "Axes":
-    """Draw the probability of each bit string that has any."""
+    """Plot a distribution over bit strings, such as a portfolio task's target, as bars.
+
+    Args:
+        target: A `Table` or `Samples`. Strings of probability zero are left out.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
+    """
     require_distribution("target", target)
     support = target.support
     if len(support) > _MAX_STRINGS:
@@ -80,9 +89,14 @@ def plot_target(target: Distribution, ax: "Axes | None" = None) -> "Axes":
 def plot_scaling(
     results: pd.DataFrame, x: str = "assets", y: str = "kl", ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw each model's `y` against `x`, with bars from its `_low` to its `_high` column.
+    """Plot how each model's score changes with the size of the problem.
 
-    It takes the result of `portfolio`, or with x="rows" that of `few_samples`.
+    Args:
+        results: The result of `portfolio`, or with `x="rows"` that of `few_samples`.
+        x: The column for the horizontal axis.
+        y: The column of the score. Its `_low` and `_high` columns, such as `kl_low`, give error
+            bars where they exist.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
     """
     require_columns(results, "model", x, y)
     ax = axes(ax, x, _KL if y == "kl" else y)
@@ -108,9 +122,16 @@ def plot_wins(
     against: str = "rbm",
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw one model's KL against another's, a point an instance. `model` wins below the diagonal.
+    """Plot one model's KL divergence against another's, with a point for each problem instance.
 
-    It takes the result of `portfolio`, or rows of its `.instances`. A square marks the medians.
+    `model` wins below the diagonal. A square marks the medians.
+
+    Args:
+        results: The result of `portfolio`, or rows of its `instances`.
+        assets: Plot only the instances with this many assets. By default all are plotted.
+        model: The name of the model on the vertical axis.
+        against: The name of the model on the horizontal axis.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
     """
     table = getattr(results, "instances", results)
     require_columns(table, "assets", "universe", "level", "model", "kl")

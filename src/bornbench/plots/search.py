@@ -15,9 +15,14 @@ __all__ = ["plot_search"]
 
 
 def plot_search(history: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
-    """Draw the best cost against evaluations, from a search's history or a benchmark's curves.
+    """Plot a search's progress: the best cost so far against the number of evaluations.
 
-    Of several runs, the line is the median and the band holds the middle half.
+    Of several runs, the line is the median and the band is the interquartile range.
+
+    Args:
+        history: A search's history or a benchmark's curves, with the columns `evaluation` and
+            `best`. A column `run` tells runs apart, and a column `model` gives each model a line.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
     """
     require_columns(history, "evaluation", "best")
     ax = axes(ax, "evaluations", "best cost")

@@ -17,7 +17,12 @@ _BINS = 80
 
 
 def plot_prices(prices: Tabular, ax: "Axes | None" = None) -> "Axes":
-    """Draw each series of prices relative to its first."""
+    """Plot each series of prices relative to its first, on the days that all series have.
+
+    Args:
+        prices: Positive prices, with a row for each day and a column for each series.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
+    """
     relative = as_levels(prices, "prices").dropna()
     relative = relative / relative.iloc[0]
     ax = axes(ax, relative.index.name or "day", "price over first price")
@@ -27,7 +32,12 @@ def plot_prices(prices: Tabular, ax: "Axes | None" = None) -> "Axes":
 
 
 def plot_returns(returns: Tabular, ax: "Axes | None" = None) -> "Axes":
-    """Draw each series' histogram, on a logarithmic scale that shows the tails."""
+    """Plot a histogram of each series' returns, on a logarithmic scale that shows the tails.
+
+    Args:
+        returns: A row for each day and a column for each series.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
+    """
     frame = checked_returns(returns, varied=False)
     edges = np.histogram_bin_edges(frame.to_numpy(), _BINS)
     ax = axes(ax, "return", "days")

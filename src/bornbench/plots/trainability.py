@@ -14,12 +14,12 @@ __all__ = ["plot_gradient_variance"]
 
 
 def plot_gradient_variance(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
-    """Draw the variance of gradients on a log scale, where a barren plateau is a falling line.
+    """Plot the variance of gradients on a log scale, where a barren plateau is a falling line.
 
     Args:
-        table: From `gradient_variance`. With a column `model`, each model gets a line. The bars
-            are two standard errors.
-        ax: The axes to draw on, by default those of a new figure.
+        table: The result of `gradient_variance`. With a column `model`, each model gets a line. The
+            bars are two standard errors.
+        ax: The matplotlib axes to draw on, by default those of a new figure.
     """
     require_columns(table, "bits", "variance", "error")
     ax = axes(ax, "bits", "variance of a partial derivative")

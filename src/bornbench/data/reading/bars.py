@@ -1,4 +1,7 @@
-"""Which columns of numbers are series: all, but for the other fields of a price bar."""
+"""Which columns of numbers are series.
+
+All are, except the other fields of a price bar (open, high, low, volume) beside its close.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -22,7 +25,7 @@ _GARBLED = re.compile("[\xa1-\xff\ufffd]{3}")
 class Field(NamedTuple):
     column: Column
     role: Role
-    label: str  # Whose it is. Empty if the file does not say.
+    label: str  # The series that it belongs to. Empty if the file does not say.
     in_bar: bool = False
     volume: Column | None = None
 
@@ -176,7 +179,7 @@ def _closes(bars: Floats, named: bool) -> list[int]:
 
 
 def _name(field: Field, stem: str | None, alone: bool, by_label: bool) -> str:
-    """A series that the file does not name, as under "Close" or "Price (USD)", takes the file's."""
+    """A series with a generic header, such as "Close" or "Price (USD)", takes the file's name."""
     column = field.column
     unnamed = field.role != Role.UNKNOWN and (not field.label or (alone and "(" in column.header))
     if column.owner or (stem and unnamed and (alone or field.in_bar)):

@@ -1,6 +1,6 @@
-"""Cells of text, grouped by shape: their text with each digit turned into 0.
+"""Cells of text, grouped by shape: their text with each digit replaced by 0.
 
-A million prices have a handful of shapes, such as "$0,000.00", and each is understood once.
+A million prices have a handful of shapes, such as "$0,000.00", and each is parsed once.
 """
 
 import itertools
@@ -17,7 +17,7 @@ from bornbench.core.values import Ints
 Texts: TypeAlias = NDArray[Any]  # Python strings.
 Mask: TypeAlias = NDArray[np.bool_]
 
-LONGEST = 80  # No longer cell is a number or a date.
+LONGEST = 80  # A cell with more characters is neither a number nor a date.
 _PART = 2**14
 _TO_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _MISSING = re.compile(
@@ -32,7 +32,7 @@ def is_missing(text: str) -> bool:
 
 
 def coded(texts: Iterable[str]) -> tuple[Ints, Texts]:
-    """Each text's place among the distinct ones, and those in the order first seen."""
+    """Each text's index among the distinct texts, and those texts in the order first seen."""
     seen: dict[str, int] = defaultdict(itertools.count().__next__)
     return np.fromiter(map(seen.__getitem__, texts), np.int32), np.array([*seen], object)
 

@@ -94,7 +94,7 @@ def _holds_codes(column: Column) -> bool:
 
 
 def _counted(table: Table, column: Column, dated: bool, options: Options) -> str | None:
-    """The order in which numbers are dates, if their header or their even steps show it."""
+    """The date order, such as "ymd", if a header or even steps show that numbers are dates."""
     named = names_dates(column.header) or date_part(column.header) == "year"
     leading = not dated and column.place < 3 and not table.all_series
     if not (named or (leading and ticker_rank(column.header) is None)):

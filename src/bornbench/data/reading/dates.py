@@ -149,7 +149,7 @@ def _best_fitting(readings: dict[str, Stamps], preferred: str | None) -> list[st
 
 
 def _without_holes(orders: list[str], readings: dict[str, Stamps]) -> list[str]:
-    """Hours or months that run on evenly in one order are torn by long holes in the wrong one."""
+    """Prefer the date order with no long gaps, which a wrong order puts in hours or months."""
     gaps = {order: gaps_in_days(np.unique(readings[order])) for order in orders}
     holes = {k: g.max() / np.median(g) if len(g) > 10 else np.inf for k, g in gaps.items()}
     return orders if min(holes.values()) > 5 else [k for k in orders if holes[k] < 100]

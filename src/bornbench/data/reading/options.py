@@ -1,4 +1,4 @@
-"""What a user can say about the files."""
+"""The options of `read_prices` and `read_market`."""
 
 import datetime
 from collections.abc import Iterable, Mapping

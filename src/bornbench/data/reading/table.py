@@ -23,7 +23,7 @@ from bornbench.data.reading.words import fold
 class Column:
     place: int  # Negative for a DataFrame's index.
     header: str
-    owner: str  # Whose it is, if a header row of its own says so.
+    owner: str  # The series that it belongs to, if a second header row names it.
     cells: NDArray[Any] | pd.DatetimeIndex  # Text, or a DataFrame's numbers or dates.
 
     @property
@@ -70,7 +70,7 @@ class Table:
     line: int | None = None  # That of the first row of cells. A DataFrame has none.
     spill: Column | None = None  # The cells past the last column.
     separator: str | None = None
-    all_series: bool = False  # Whether it came from this reader, which has chosen already.
+    all_series: bool = False  # Whether this reader made it, so that every column is a series.
 
     def where(self, row: int) -> str:
         return f"row {row}" if self.line is None else f"line {max(self.line + row, 1)}"

@@ -26,7 +26,7 @@ def tidy(text: str) -> str:
 
 
 def answers_to(name: object, wanted: str) -> bool:
-    """A series is known by its name in any case, and by the code that ends a long description."""
+    """Whether a name matches, in any case, or by the ticker that ends a long description."""
     whole = fold(str(name))
     return fold(wanted) in (whole, *whole.split()[3:][-1:]) and wanted != "*"
 
@@ -115,7 +115,7 @@ class Heading(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def heading(header: str) -> Heading:
-    """Split a header into what the column holds and whose it is.
+    """Split a header into what the column holds and the series that it belongs to.
 
     >>> [(h.role.name, h.label) for h in map(heading, ["5. adjusted close", "LOW.Open", "Gold"])]
     [('ADJUSTED', ''), ('SIDE', 'LOW'), ('UNKNOWN', 'Gold')]
@@ -140,7 +140,7 @@ def heading(header: str) -> Heading:
 
 
 def fields_and_owners(one: list[str], other: list[str]) -> list[tuple[str, str]]:
-    """Two header rows may share the work: one says Close or Open, and the other whose."""
+    """Of two header rows, find which names the fields (Close, Open) and which the series."""
     roles = [[role for role, label in map(heading, row) if not label] for row in (one, other)]
     known = [(min(bare, default=Role.WEAK) <= Role.LAST, len(bare)) for bare in roles]
     rows = (one, other) if known[0] >= known[1] else (other, one)
