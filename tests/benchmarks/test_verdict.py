@@ -89,7 +89,7 @@ def test_a_winner_that_changes_with_the_code_is_no_winner():
     judged = bb.verdict(pd.concat([first, second]))
     assert judged.winner is None
     assert "Code y: b wins" in str(judged)
-    assert "changes with the code" in str(judged)
+    assert "changes with the encoding" in str(judged)
     assert bb.verdict(pd.concat([first, first.assign(code="y")])).winner == "a"
 
 

@@ -107,7 +107,7 @@ def test_codes_are_compared_on_returns(returns, tmp_path):
     )
     assert swept.settings["judged_on"] == "returns"
     assert swept["code"].tolist() == ["uniform"] * 3 + ["tails-gray"] * 3
-    assert "with the code" in swept.files["page"].read_text()
+    assert "with the encoding" in swept.files["page"].read_text()
     assert swept.files["picture"].exists()
 
 

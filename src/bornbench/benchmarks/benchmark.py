@@ -1,4 +1,4 @@
-"""The one loop over tasks and contenders."""
+"""`benchmark`, which trains and scores every contender on a task."""
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -53,14 +53,29 @@ def benchmark(
     store: PathLike | None = None,
     scheduler: Any = None,
 ) -> Results:
-    """Train each contender `runs` times on a task, and judge them all alike.
+    """Compare models on a task: train each several times, and score all in the same way.
 
-    `contenders` lists built-in names, or maps names to contenders and to your own functions of
-    (data, seed). `parameters` sizes each one that can be sized. Each gets `trials` tuning trials
-    on validation rows, or as many as the largest `Tuned` among them has; `None` leaves each as it
-    is given. `metrics` join the task's. The last three options are those of `study`.
+    Within a run, all contenders get the same data and seeds. A contender that fails gives a
+    warning, and the others go on. If all fail, that is an error.
 
-    A contender that fails gives a warning, and the others go on. If all fail, that is an error.
+    Args:
+        task: The data and the metrics, from `bb.tasks` or your own `Task`.
+        contenders: Names from `contenders.NAMED`, or a dictionary from your own labels to names,
+            contenders or functions of (data, seed).
+        parameters: A parameter budget for every contender whose size can change.
+        trials: Tuning trials on validation rows for each contender. It is raised to match the
+            largest `Tuned` among them. None leaves each contender as it is given.
+        runs: How many times each contender is trained.
+        seed: For the data and the training of all runs.
+        metrics: More metrics to compute, beside the task's own.
+        keep_models: Keep the trained models, for `Results.fitted`.
+        device: "cpu", or "cuda" to train on a GPU those contenders that can use one.
+        workers: As in `study`.
+        store: As in `study`.
+        scheduler: As in `study`.
+
+    Returns:
+        The `Results`, whose `table` has the mean scores and whose `verdict` says who won.
 
     >>> import bornbench as bb
     >>> results = benchmark(bb.tasks.parity(4), ["uniform", "rbm"], trials=1, workers=1)
@@ -100,7 +115,7 @@ def crossed(
     device: str = "cpu",
     **where: Any,
 ) -> tuple[Results, StudyError | None]:
-    """`benchmark` of contenders as they are, and the error if some failed."""
+    """Run `benchmark` without sizing or tuning. Returns the results and any failure."""
     require_count("runs", runs)
     if not field.keys() - {REFERENCE}:
         raise InputError("There is nothing to compare. Give models or contenders.")
@@ -143,6 +158,7 @@ def named(
     contenders: str | Iterable[str] | Mapping[str, ContenderLike],
     cast: Callable[[Any], Contender] = as_contender,
 ) -> dict[str, Contender]:
+    """The contenders by their labels, from a list of names or a dictionary."""
     given: Any = [contenders] if isinstance(contenders, str) else contenders
     names: list[Any] = list(given) if isinstance(given, Iterable) else [None]
     if not all(isinstance(name, str) for name in names):
@@ -167,7 +183,7 @@ def _field(
 
 
 def _checked(cells: Trials) -> Trials:
-    """Raise once, and before any training, what every run would raise."""
+    """Check all contenders before training, and add the metrics that detect copied rows."""
     task = cells.task
     for case in {tuple(case[k] for k in task.contests): case for case in task.cases}.values():
         instance = cells.instance(0, case)
@@ -222,7 +238,7 @@ def _gathered(
 
 
 def _stacked(labels: pd.DataFrame, tables: list[Any]) -> pd.DataFrame:
-    """Each table under its row of labels."""
+    """Concatenate the tables, each with its row of `labels` as extra columns."""
     present = {row: table for row, table in enumerate(tables) if table is not None}
     stacked = pd.concat(present).droplevel(1) if present else pd.DataFrame()
     return labels.join(stacked, how="inner").reset_index(drop=True)

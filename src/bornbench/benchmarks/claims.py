@@ -11,9 +11,17 @@ __all__ = ["Claim"]
 
 @attrs.frozen
 class Claim:
-    """A statement, with a measured figure, its interval and the verdict that follows.
+    """A statement that is tested by a measured quantity and its confidence interval.
 
-    The statement is true if the quantity `measure` lies between `above` and `below`.
+    The statement is true if the quantity lies between `above` and `below`.
+
+    Args:
+        statement: What is claimed, as a sentence.
+        measure: What was measured, in words.
+        figure: The measured value.
+        interval: Its confidence interval, as (low, high).
+        above: The value that the quantity must exceed.
+        below: The value that the quantity must stay under.
 
     >>> Claim("A beats B.", "A's error minus B's", 0.04, (0.01, 0.07), above=0).verdict
     'holds'
@@ -28,7 +36,10 @@ class Claim:
 
     @property
     def verdict(self) -> str:
-        """It is decided only if the whole interval lies on one side."""
+        """One of "holds", "does not hold" and "undecided".
+
+        It is decided only if the whole interval lies inside the claimed range, or outside it.
+        """
         low, high = self.interval
         if (low > self.above or self.above == -math.inf) and (
             high < self.below or self.below == math.inf
@@ -38,6 +49,7 @@ class Claim:
 
     @property
     def criterion(self) -> str:
+        """The claimed range in words, such as "above 0"."""
         bounds = {"above": self.above, "below": self.below}
         return " and ".join(f"{side} {at:.3g}" for side, at in bounds.items() if math.isfinite(at))
 

@@ -1,4 +1,4 @@
-"""How far a device's shots lie from the law of the circuit that it ran."""
+"""How far a device's shots are from the ideal distribution of the circuit that it ran."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -36,11 +36,20 @@ _Distance: TypeAlias = Callable[[Samples], Callable[[Ints], float]]
 
 @attrs.frozen
 class DeviceScore:
-    """A device's distance from the ideal law, beside a perfect device's at equal shots.
+    """How well a device ran a circuit, compared with a perfect device at the same shots.
 
-    `low` and `high` bound the device's mean distance at these shots with 95% confidence. A perfect
-    device has the mean `perfect`, falls between its two bounds 95% of the time, and is at least as
-    far as this one with probability `p_value`. Lower distances are better.
+    `score_device` gives one. Lower distances are better. Even a perfect device scores above 0,
+    because of shot noise.
+
+    Args:
+        distance: The distance between the measured shots and the circuit's ideal distribution.
+        low: The lower 95% confidence bound on the device's mean distance at this number of shots.
+        high: The upper bound.
+        perfect: The mean distance of a perfect device.
+        perfect_low: The 2.5th percentile of a perfect device's distance.
+        perfect_high: Its 97.5th percentile.
+        p_value: The probability that a perfect device is at least as far off as this one.
+        measured: The shots that were scored.
     """
 
     distance: float
@@ -63,10 +72,18 @@ def score_device(
     loss: Loss | LossFunction | None = None,
     seed: int = 0,
 ) -> DeviceScore:
-    """Measure a trained circuit once, and score the shots by total variation, or by `loss`.
+    """Run a trained circuit once on a device, and score its shots against the ideal distribution.
 
-    `source` is any sampler that `Shots` takes. It may instead be what was measured elsewhere:
-    `Samples`, or counts with their `bit_order` as in `from_counts`.
+    Args:
+        fitted: The trained circuit, as a `Run` or a `Fitted`.
+        source: Any sampler that `Shots` takes. Or shots that were measured elsewhere, as `Samples`
+            or as a dictionary of counts.
+        shots: How many shots to take from a sampler.
+        device: The `Device` whose native gates the sampler gets, as in `Shots`.
+        bit_order: For counts only, and then required: "big" or "little", as in `from_counts`.
+        loss: The distance to use, by default total variation. Pass ``Mmd()`` when the shots are too
+            few to cover the outcomes.
+        seed: For simulated shots and the bootstrap.
     """
     circuit, params = trained_circuit(fitted)
     ideal, key = Fitted(born_machine(circuit), params), root_key(seed)
@@ -144,7 +161,7 @@ def _redrawn(
 
 
 def _perfect(ideal: Fitted, distance: _Distance, shots: int, key: Key) -> Iterator[float]:
-    """The distances of many perfect devices."""
+    """The distances of many simulated noiseless devices, at the same number of shots."""
     if 2**ideal.n_bits <= shots:
         support = ideal.table().support
         yield from _redrawn(distance(support), support.weights, shots, key)

@@ -40,9 +40,10 @@ def _paragraphs(text: str | Iterable[str]) -> tuple[str, ...]:
 
 @attrs.frozen
 class Section:
-    """Paragraphs, figures and tables. Each key is the stem of a file, so never a user's text.
+    """A section of a page, with paragraphs, figures and tables.
 
-    The tables in `data` are written as CSV and linked, but not shown.
+    Each key becomes a file name, so it must never be a user's text. The tables in `data` are
+    written as CSV and linked, but not shown.
     """
 
     title: str
@@ -71,7 +72,7 @@ def page_path(out: PathLike, files: Iterable[Path] = (), force: bool = False) ->
 
 
 def beside(out: PathLike, name: str) -> Path:
-    """The place of one of the page's files. Pages that share a folder do not share their files."""
+    """The path of one of the page's files. Pages in the same folder get different file names."""
     page = page_in(out)
     return page.with_name(name if page.stem == "index" else f"{page.stem}-{name}")
 
@@ -129,12 +130,13 @@ def write_page(
 
 
 def page_in(out: PathLike) -> Path:
+    """The page's path: `out` itself if it ends in .html, or else index.html inside it."""
     path = user_path(out)
     return path if path.suffix.lower() == ".html" else path / "index.html"
 
 
 def _is_ours(file: Path, page: Path) -> bool:
-    """A copied folder has lost its marks, but the page still lists its files by their digests."""
+    """Whether bornbench wrote the file. Copies lose their marks, so the page also lists digests."""
     if has_mark(file, "page") or not holds_data(page):
         return has_mark(file, "page")
     with page.open("rb") as html, file.open("rb") as content:

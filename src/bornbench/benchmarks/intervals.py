@@ -10,11 +10,11 @@ from bornbench.core.values import Floats
 def paired_interval(
     differences: Floats, level: float = 0.95, overlap: float = 0.0
 ) -> tuple[float, float]:
-    """An interval for the mean, from a difference for each run, or for each run and period.
+    """A confidence interval for the mean of differences, one a run or one a run and period.
 
-    With periods, runs and periods are crossed random effects: more runs cannot average away what
-    is peculiar to the data. Without them, `overlap` does that job: it is the held-out rows over the
-    training rows of runs that split one data set (Nadeau and Bengio, 2003).
+    With periods, runs and periods are crossed random effects, so more runs cannot average away the
+    noise of the data. Without them, `overlap` corrects for runs that split the same data set: it is
+    the ratio of held-out rows to training rows (Nadeau and Bengio, 2003).
 
     >>> [round(end, 2) for end in paired_interval(np.array([1.0, 2.0, 3.0]))]
     [-0.48, 4.48]

@@ -15,7 +15,7 @@ _FEWEST_DEGREES = 9
 
 
 class Judgement(NamedTuple):
-    """`claims` has the same claim in each of the `settings`, of which the first is our default."""
+    """One claim, tested in each of the `settings`. The first setting is our default."""
 
     settings: Sequence[Setting]
     claims: Sequence[Claim]
@@ -60,9 +60,9 @@ class Judgement(NamedTuple):
         )
 
     def _deciding_choices(self) -> list[str]:
-        """Those that differ between the nearest settings of opposite verdicts.
+        """The choices that differ between the nearest settings with opposite verdicts.
 
-        Any of the settings could supply either verdict, so the intervals get Bonferroni's width.
+        Any setting could supply either verdict, so the intervals get a Bonferroni correction.
         """
         from scipy.special import stdtrit
 
@@ -83,7 +83,7 @@ def _widened(claim: Claim, factor: float) -> Claim:
 
 
 def _more_runs(claim: Claim) -> float:
-    """The factor that gives a power of 80%, if the figure is the true value."""
+    """How many times the runs would give a power of 80%, if the figure is the true value."""
     if claim.verdict != "undecided":
         return 1
     bound = min(claim.above, claim.below, key=lambda at: abs(at - claim.figure))

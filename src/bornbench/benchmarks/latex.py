@@ -22,7 +22,7 @@ _GREEK += "varsigma sigma tau upsilon phi chi psi omega"
 
 
 def latex_table(table: pd.DataFrame, intervals: pd.DataFrame, caption: str) -> str:
-    """`intervals` has the keys of `table`, and then `metric`, `mean`, `low` and `high`."""
+    """Format results in LaTeX. `intervals` has the columns of `Results.intervals`."""
     keys = list(intervals.columns[:-4])
     shown = [_interval(*row) for row in intervals[["mean", "low", "high"]].to_numpy()]
     cells = intervals.assign(shown=shown).pivot(index=keys, columns="metric", values="shown")
@@ -41,7 +41,7 @@ def latex_table(table: pd.DataFrame, intervals: pd.DataFrame, caption: str) -> s
 
 
 def escaped(text: object) -> str:
-    r"""Plain ASCII that any engine sets. A letter that needs another font shows as its code.
+    r"""Escape text as ASCII for LaTeX. A letter that needs another font shows as U+XXXX.
 
     >>> print(escaped("50% é_β"))
     50\% \'{e}\_$\beta$
@@ -63,7 +63,7 @@ def _number(value: float) -> str:
 
 
 def _interval(mean: float, low: float, high: float) -> str:
-    """As many decimals as give the margin two digits."""
+    """Format a mean and its margin, with enough decimals to give the margin two digits."""
     if not math.isfinite(mean):
         return r"$-\infty$" if mean < 0 else r"$\infty$"
     margin = (high - low) / 2

@@ -22,7 +22,23 @@ __all__ = ["Results"]
 
 @attrs.frozen(eq=False, repr=False)
 class Results(Value):
-    """The scores of every run, and the trained models. Each table that it gives is a copy."""
+    """The scores and trained models of a benchmark. `benchmark` builds it.
+
+    Start with `table` and `verdict`. Each table that it gives is a copy.
+
+    Args:
+        title: The task's name.
+        runs: The scores and costs, with a row for each model and run.
+        periods: The scores on each consecutive block of the held-out rows.
+        tables: The tables that metrics returned, by name.
+        generators: The trained model for each row of `runs`, or None where it was not kept.
+        bests: Which value of each metric is best.
+        judges: The groups of metrics that can decide the verdict, as in `Task`.
+        labels: The columns that identify a case of the task.
+        contests: The labels whose values each get a separate verdict.
+        failures: The runs that raised an error.
+        settings: The settings of the task and of the benchmark.
+    """
 
     title: str
     _runs: pd.DataFrame
@@ -42,7 +58,11 @@ class Results(Value):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each `model`, with its costs and the mean of each metric."""
+        """The summary, with a row for each `model` in each contest, and the mean of each metric.
+
+        The costs are the most `parameters` and tuning `trials` of any run, the median `seconds` of
+        training, and the mean `shots`.
+        """
         keys = [*self.contests, "model"]
         costs = self._runs.groupby(keys, sort=False).agg(COSTS)
         means = self._units[-1].groupby(keys, sort=False)[list(self.bests)].mean()
@@ -50,36 +70,37 @@ class Results(Value):
 
     @property
     def runs(self) -> pd.DataFrame:
-        """A row for each model and run."""
+        """The scores and costs, with a row for each model and run."""
         return self._runs.copy()
 
     @property
     def periods(self) -> pd.DataFrame:
-        """The metrics that have a value for each stretch of the held-out rows."""
+        """The scores on each `period`, which is a consecutive block of a run's held-out rows."""
         return self._periods.copy()
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Those that metrics gave, such as "curves" for `plot_curves`."""
+        """The tables that metrics returned, by name, such as "curves" for `plot_curves`."""
         return {name: table.copy() for name, table in self._tables.items()}
 
     @property
     def failures(self) -> pd.DataFrame:
-        """A row for each run that raised. Such a contender takes no part in the verdict."""
+        """A row for each run that raised an error. Its contender is left out of the verdict."""
         return self._failures.copy()
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those of the task and the benchmark. "contenders" says what each name stood for."""
+        """The settings of the task and the benchmark. "contenders" describes each model."""
         return copy.deepcopy(self._settings)
 
     @property
     def bests(self) -> dict[str, Best]:
+        """For each metric, whether "lowest", "highest" or nearest to a number is best."""
         return dict(self._bests)
 
     @property
     def legend(self) -> str:
-        """Which way each metric is better."""
+        """A short text that says which way each metric is better."""
         names: dict[str, list[str]] = {}
         for name, best in self.bests.items():
             names.setdefault(direction(best), []).append(name)
@@ -92,7 +113,15 @@ class Results(Value):
         higher_is_better: bool | None = None,
         level: float = 0.95,
     ) -> Verdict:
-        """Who won, by `metric` or else by the sharpest judge that all contenders have."""
+        """Say which model won, or that the data cannot tell.
+
+        Args:
+            metric: The column to judge by. By default it is the task's first group of judges that
+                every contender has a score for.
+            higher_is_better: Which way the score is better. It is needed only where that is not
+                known.
+            level: The confidence with which all intervals hold together (Bonferroni).
+        """
         failed = list(dict.fromkeys(self.failures["model"]))
         tables = [table[~table["model"].isin(failed)] for table in self._units]
         if failed and tables[-1].empty:
@@ -103,7 +132,14 @@ class Results(Value):
         return attrs.evolve(judged, sentence=judged.sentence + self._caveats)
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
-        """For each model and `metric`, the `mean` and the `low` and `high` end of its interval."""
+        """Give each model's mean score on each metric, with a confidence interval.
+
+        Args:
+            level: The confidence of each interval on its own.
+
+        Returns:
+            A table with the contest's labels, and `model`, `metric`, `mean`, `low` and `high`.
+        """
         require_share("level", level)
         keys, found = [*self.contests, "model"], []
         for metric in self.bests:
@@ -114,9 +150,14 @@ class Results(Value):
         return pd.DataFrame(found, columns=[*keys, "metric", "mean", "low", "high"])
 
     def fitted(self, name: str, run: int = 0, **case: Any) -> Any:
-        """The model that a contender trained. On returns it is a `ReturnGenerator`.
+        """Return the model that a contender trained in one run.
 
-        In a task of several cases, give the labels of one as keywords.
+        On `tasks.returns` it is a `ReturnGenerator`.
+
+        Args:
+            name: The contender's name in the table.
+            run: The number of the run, from 0.
+            **case: In a task with several cases, the labels of one, such as ``code="uniform"``.
         """
         rows = self._runs
         for column, value in {"model": name, "run": run, **case}.items():
@@ -133,7 +174,11 @@ class Results(Value):
         return model
 
     def to_latex(self, level: float = 0.95) -> str:
-        """The table with intervals, for a document that need load no package."""
+        """Format the table with its intervals as LaTeX that needs no extra package.
+
+        Args:
+            level: The confidence of each interval.
+        """
         caption = f"{self.title}: means, with {100 * level:g}% intervals. {self.legend}"
         flagged = ", ".join(replayers(self._runs))
         caption += (
@@ -142,7 +187,12 @@ class Results(Value):
         return latex_table(self.table, self.intervals(level), caption)
 
     def write_page(self, out: PathLike, force: bool = False) -> Path:
-        """Write a page to this folder or .html file, with its tables and pictures beside it."""
+        """Write an HTML report, with its tables and figures beside it, and return its path.
+
+        Args:
+            out: A folder, or an .html file.
+            force: Also replace files that do not belong to an earlier page.
+        """
         return write_results(self, self.table, self.legend, out, force)["page"]
 
     @property
@@ -158,14 +208,14 @@ class Results(Value):
 
     @property
     def _units(self) -> list[pd.DataFrame]:
-        """The tables for intervals, the finest first, in which a `run` is an independent unit."""
+        """The tables for intervals, the finest first. In each, `run` is an independent unit."""
         if not (repeats := [label for label in self.labels if label not in self.contests]):
             return [self._periods, self._runs]
         return [by_repeat(self._runs.drop(columns="run"), self.contests, repeats)]
 
 
 def by_repeat(runs: pd.DataFrame, contests: Any, repeats: list[str]) -> pd.DataFrame:
-    """A case counts by the median of its runs, and a repeat by the mean of its cases."""
+    """Reduce each case to the median of its runs, and each repeat to the mean of its cases."""
     cases = runs.groupby([*contests, *repeats, "model"], sort=False).median()
     means = cases.groupby([*contests, repeats[0], "model"], sort=False).mean()
     return means.reset_index().rename(columns={repeats[0]: "run"})

@@ -27,8 +27,9 @@ _CURVES = (
 )
 _QQ = " A QQ plot sets a model's percentiles against those of the held-out returns."
 _RISK = (
-    "Means over the runs. A log-likelihood is in nats a row, and compares only under one code. "
-    "Each risk error is the worst over series, pairs and portfolios, at 99%; lower is better."
+    "Means over the runs. A log-likelihood is in nats a row, and compares only under one "
+    "encoding. Each risk error is the worst over series, pairs and portfolios, at 99%; lower is "
+    "better."
 )
 
 
@@ -111,7 +112,7 @@ def write_results(
 
 
 def pair_claim(pair: "pd.Series[Any]", contests: Sequence[str] = ()) -> Claim:
-    """A row of a verdict's pairs."""
+    """The claim that one model beats another, from a row of `Verdict.pairs`."""
     where = f"{contest_name({k: pair[k] for k in contests})}: " if contests else ""
     return Claim(
         f"{where}{pair['model']} beats {pair['against']}.",

@@ -12,7 +12,7 @@ from bornbench.metrics.metric import Best, Instance, Metric
 
 __all__ = ["Task"]
 
-# How runs are summed up. The first of each worker also loads code, so seconds take the median.
+# How costs are aggregated. A worker's first run also loads code, so seconds take the median.
 COSTS = {"parameters": "max", "trials": "max", "seconds": "median", "shots": "mean"}
 _RESERVED = ("model", "run", "runs", "period", "generator", "metric_errors", "held_out", *COSTS)
 
@@ -36,15 +36,23 @@ def _each_alone(task: "Task") -> tuple[tuple[str, ...], ...]:
 
 @attrs.frozen(eq=False)
 class Task:
-    """A problem for `benchmark`. `instance(seed)` gives the data of one run.
+    """A problem for `benchmark`: the data of each run, and the metrics that score a model on it.
 
-    `metrics` come sharpest first, and the first that all contenders have decides. To let several
-    decide together, list their names in groups as `judges`.
+    `bb.tasks` has ready-made ones.
 
-    A task of several `cases` gets each one's labels as keywords of `instance`. The labels in
-    `contests`, by default all, each get a verdict of their own. The first other label marks
-    independent repeats of a contest, which then take the place of runs in its intervals. `cast`
-    gives the contender that a name or a function stands for here.
+    Args:
+        name: The title of the results.
+        instance: A function from a seed to the `Instance` that holds one run's data. It also gets
+            the labels of the case as keywords.
+        metrics: The metrics to compute, the most discriminating first.
+        judges: Groups of metric names. The first group that all contenders have scores for decides
+            the verdict, with its metrics together. By default each metric that has a best value is
+            a group of its own.
+        cases: The variants of the problem, each a dictionary of labels, such as ``{"assets": 6}``.
+        contests: The labels whose values each get a separate verdict, by default all. The first
+            other label marks independent repeats, which replace runs in the confidence intervals.
+        settings: Facts about the task, to show with the results.
+        cast: Converts each name or function that `benchmark` is given into a contender.
     """
 
     name: str
@@ -75,8 +83,10 @@ class Task:
 
     @property
     def bests(self) -> dict[str, Best]:
+        """For each scoring metric, whether "lowest", "highest" or nearest to a number is best."""
         return {metric.name: metric.best for metric in self.metrics if metric.best is not None}
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The names of the labels that identify a case."""
         return tuple(self.cases[0])

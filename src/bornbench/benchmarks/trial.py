@@ -29,7 +29,10 @@ _JACKKNIFE_PERIODS = 10
 
 @attrs.frozen(eq=False)
 class Trials:
-    """In one run, every contender gets the same rows and the same seeds."""
+    """The function that `study` calls to train and score a contender on one case.
+
+    Within a run, every contender gets the same rows and the same seeds.
+    """
 
     task: Task
     contenders: Mapping[str, Contender]
@@ -64,7 +67,7 @@ class Trials:
         return scores | row | {"generator": self._kept(generator)}
 
     def _scores(self, generator: Judged) -> tuple[dict[str, Any], list[str]]:
-        """A metric that decides nothing may fail, and leaves NaN."""
+        """Compute all metrics. One that is not a judge may fail, which gives NaN and a message."""
         scores, errors, judges = {}, [], set(itertools.chain(*self.task.judges))
         shared: dict[int, tuple[Metric, ...]] = {}
         for metric in self.task.metrics:
@@ -88,9 +91,9 @@ class Trials:
         return numbers
 
     def _by_period(self, scores: dict[str, Any], generator: Judged) -> dict[str, Any]:
-        """The jackknife's values for the metrics that have no periods.
+        """Jackknife pseudo-values for the metrics that have no value for each period.
 
-        Where all runs share their held-out rows, nothing else shows the noise of the data.
+        When all runs share their held-out rows, nothing else shows the noise of the data.
         """
         scored = (m for m in self.task.metrics if m.best is not None and not scores[m.name].ndim)
         metrics, rows = (

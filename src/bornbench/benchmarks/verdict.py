@@ -17,7 +17,7 @@ from bornbench.metrics.replays import replayers
 
 __all__ = ["Verdict", "verdict"]
 
-REFERENCE = "data"  # Real rows against real rows: a yardstick, and no contender.
+REFERENCE = "data"  # Real rows against real rows: a reference, not a contender.
 _LOWEST = (
     "kl loss nll mmd tv tvd total_variation sinkhorn wasserstein parity_error ks spearman_error "
 )
@@ -35,10 +35,15 @@ _ROUNDING = 1e-9  # Runs without noise can differ by this much, and be the same 
 
 @attrs.frozen(eq=False, repr=False)
 class Verdict(Value):
-    """The model that beats every other, or None, and the reasons. `str` gives the sentence.
+    """The outcome of comparing models: who won, and on what evidence. Print it for a summary.
 
-    In `pairs`, `model` leads `against` by `difference` in `score`, and the verdict is "better" or
-    "undecided". `flagged` names the models that replay their training rows; they take no part.
+    Args:
+        winner: The model that beats every other, or None.
+        flagged: The models that copy their training rows, and so were left out.
+        sentence: The outcome in words, which `str` gives too.
+        pairs: A row for each pair of models and each `score`. `model` leads `against` by
+            `difference`, with an interval from `low` to `high`. Its `verdict` is "better" or
+            "undecided".
     """
 
     winner: str | None
@@ -50,7 +55,15 @@ class Verdict(Value):
         return self.sentence
 
     def leads(self, model: str) -> pd.DataFrame:
-        """The pairs that hold `model`, each turned so that the difference is its own lead."""
+        """Return the rows of `pairs` that involve one model, from that model's point of view.
+
+        Args:
+            model: The model's name.
+
+        Returns:
+            The columns of `pairs`, with `difference` as this model's lead. Where it is behind, the
+            lead is negative and the verdict is "worse" or "undecided".
+        """
         ahead, behind = (self.pairs[self.pairs[side] == model] for side in ("model", "against"))
         turned = behind.rename(
             columns={"model": "against", "against": "model", "low": "high", "high": "low"}
@@ -70,12 +83,20 @@ def verdict(
     higher_is_better: bool | None = None,
     level: float = 0.95,
 ) -> Verdict:
-    """Compare all pairs of models, with intervals that hold together at `level` (Bonferroni).
+    """Say which model won a comparison, or that the data cannot tell.
 
-    `results` is what `benchmark` or `compare` returns, or a table with the columns `model`, `run`
-    or `seed`, and `score`, by default `error`. A column `period` lets the intervals count the noise
-    of the data, and a column `code` gives a verdict for each code. The usual scores are known by
-    their names. Any other needs `higher_is_better`.
+    Every pair of models is compared by a confidence interval on their paired differences. A model
+    wins only if it beats every other.
+
+    Args:
+        results: What `benchmark` or `compare` returns, or a table with the columns `model`, `run`
+            or `seed`, and the score. An optional column `period` lets the intervals include the
+            noise of the data, and a column `code` gives a verdict for each encoding.
+        score: The column to judge by. By default it is the results' own judge, or `error` for a
+            plain table.
+        higher_is_better: Which way the score is better. The usual scores are known by their names,
+            and any other needs this.
+        level: The confidence with which all intervals hold together (Bonferroni).
 
     >>> table = pd.DataFrame({"model": [*"aaabbb"], "run": [0, 1, 2] * 2})
     >>> verdict(table.assign(mmd=[0.49, 0.48, 0.50, 0.30, 0.31, 0.30]), "mmd").winner
@@ -97,10 +118,11 @@ def decide(
     level: float = 0.95,
     contests: Sequence[str] = ("code",),
 ) -> Verdict:
-    """The first group of `judges` that all models have decides, each from its first table.
+    """Give the verdict by the first group of `judges` that all models have scores for.
 
-    The last table has a row for every model and run. A model beats another if some judge of the
-    group says so, and none says the opposite.
+    Each score is read from the first of the `tables` that has it. The last table has a row for
+    every model and run. A model beats another if some judge of the group says so, and none says the
+    opposite.
     """
     require_share("level", level)
     by = [name for name in contests if name in tables[-1]]
@@ -137,7 +159,7 @@ def decide(
         found.append(pairs.assign(**labels))
     if len(entered) > 1 and by == ["code"]:
         change = "changes" if len(winners) > 1 else "stays"
-        sentences.append(f"The outcome {change} with the code.")
+        sentences.append(f"The outcome {change} with the encoding.")
     return Verdict(
         winners.pop() if len(winners) == 1 else None,
         tuple(dict.fromkeys(itertools.chain(*flagged.values()))),
@@ -151,7 +173,7 @@ def direction(best: Best) -> str:
 
 
 def contest_name(labels: Mapping[str, Any]) -> str:
-    """As in "Code uniform", or "10 assets, 30 rows"."""
+    """A contest's labels as text, such as "Code uniform" or "10 assets, 30 rows"."""
     parts = (
         f"{k.capitalize()} {v}" if isinstance(v, str) else f"{v} {k}" for k, v in labels.items()
     )
@@ -159,7 +181,7 @@ def contest_name(labels: Mapping[str, Any]) -> str:
 
 
 def sharpest(runs: pd.DataFrame, judges: Sequence[Sequence[str]]) -> list[str]:
-    """An infinite score counts, as long as some model has none."""
+    """The first judges that all models have. Infinite scores count if one model has none."""
     for group in judges:
         values = runs[list(group)].astype(float)
         finite = values.abs().lt(np.inf).groupby(runs["model"].to_numpy()).all().any()
@@ -175,7 +197,7 @@ def finest_table(tables: Sequence[pd.DataFrame], score: str) -> pd.DataFrame:
 
 
 def interval(rows: pd.DataFrame, values: "pd.Series[float]", level: float) -> tuple[float, float]:
-    """For the mean of `values`, which are in order of run and then period, as in `rows`."""
+    """A confidence interval for the mean of `values`, sorted like `rows` by run and period."""
     share = rows["held_out"].max() if "held_out" in rows and "period" not in rows else 0.0
     grid = floats(values).reshape(rows["run"].nunique(), -1)
     return paired_interval(grid, level, share / (1 - share))
@@ -227,7 +249,7 @@ def _pairs(
     ):
         lead: Any = losses[against] - losses[model]
         low, high = interval(rows, lead, level)
-        # Infinite losses show no spread. Between equals, so many against none are rarely chance.
+        # Infinite losses give no interval, but this many on one side only are rarely chance.
         own, other = (np.isinf(losses[k]).groupby("run").any() for k in (model, against))
         if not own.any() and other.sum() >= max(3, 0.75 * len(other)):
             low = np.inf

@@ -41,12 +41,26 @@ def backtest(
     seed: int = 0,
     workers: int | None = None,
 ) -> Backtest:
-    """Forecast a portfolio's VaR and shortfall for each day from those before, and test them.
+    """Backtest a forecaster's daily value at risk (VaR) and expected shortfall for a portfolio.
 
-    `returns` are log-returns, or what `read_market` gives. The `model` of `fit_forecaster` is
-    fitted every `refit` days to the last `window` days, or with None to all so far. The first
-    `skip` days, by default one window, are not forecast. `weights` are the money held in each
-    series every day, by default 1 in equal parts.
+    Each day is forecast from earlier days only, and then compared with the actual loss.
+
+    Args:
+        returns: Log-returns with a row a day, or what `read_market` gives.
+        model: As in `fit_forecaster`.
+        weights: The money held in each series every day, as a list or by name. By default 1 is
+            split equally.
+        level: The confidence of the VaR and the expected shortfall, at most 0.9999.
+        window: How many of the latest days each fit uses, or None for all so far.
+        refit: The number of days between fits.
+        skip: How many days at the start are not forecast. By default it is `window`, or 1,000 if
+            that is None.
+        seed: For the fits and the simulated returns.
+        workers: As in `study`.
+
+    Returns:
+        A `Backtest`, with each day's forecast and loss, and the tests of them. Print it to see
+        whether it passed.
 
     >>> from bornbench import fx_prices, log_returns
     >>> returns = log_returns(fx_prices(["EURUSD"]))
@@ -86,7 +100,7 @@ def backtest(
 
 @attrs.frozen(eq=False)
 class _Walk:
-    """The days from one refit to the next."""
+    """Fits a model, and forecasts the days until the next refit."""
 
     days: Floats
     model: str

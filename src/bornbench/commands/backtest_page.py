@@ -1,4 +1,4 @@
-"""The page of `bornbench backtest`, whose sections that of `train` also has."""
+"""The page of `bornbench backtest`. The report of `bornbench train` shares its sections."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -45,7 +45,7 @@ def named(series: Sequence[object]) -> str:
 def backtest_sections(
     backtests: Sequence[Backtest], market: Market, weights: Floats
 ) -> list[Section]:
-    """Of the first, beside the others."""
+    """The page's sections on the first backtest, with the others shown for comparison."""
     own, held = backtests[0], [f"{k} {w:.4g}" for k, w in zip(market.returns, weights, strict=True)]
     figure, places = panels(len(backtests), columns=1, size=(9, 2.8))
     for each, ax in zip(backtests, places, strict=True):

@@ -40,7 +40,7 @@ _OF_FORECASTS = {name for name, one in NAMED.items() if isinstance(one, Forecast
 ALL = ["born", *(k for k in NAMED if k not in ("born-paper", *_OF_PORTFOLIOS, *_OF_FORECASTS))]
 _RECONSTRUCTIONS = (
     "The default returns are those of the ECB's reference rates from 1999-01-04 to 2019-03-15.",
-    "The uniform code cuts each series into bins of equal width, fitted on the training rows.",
+    "The uniform encoding cuts each series into bins of equal width, fitted on the training rows.",
     "The lattices of up to 12 qubits, which Coyle et al. show only in figures, are ours.",
     "The Born machine has no noise. Its gradients are exact where it has a table, and otherwise "
     "come from 250 model rows and 250 data rows a step.",
@@ -73,18 +73,45 @@ def compare(
     store: PathLike | None = None,
     scheduler: Any = None,
 ) -> Standings:
-    """Train each model `runs` times, and see how often a forest mistakes its rows for real ones.
+    """Compare Born machines with classical models on returns, as Coyle et al. did.
 
-    The result is a DataFrame with a row a model, whose `error` is 0.5 at best and 0 at worst.
-    `verdict` of it says who won, and its `.runs` has the risk metrics of every run.
+    Each model is trained several times, and a random forest tries to tell its samples from held-out
+    days. The forest's `error` is 0.5 for a perfect model, and 0 at worst.
 
-    `returns` are by default those of EURUSD and GBPUSD, or of the currency pairs in `series`.
-    Columns of zeros and ones are taken as bits, and judged as in `tasks.bits`. `contenders` maps
-    names to your own functions of (data, seed), which join the built-in `models`. `models` and
-    `code` take a name, several names or "all". `split` is "random" or "date". `trees` is 300 up to
-    28 bits in all, and 1,000 above. With `out`, a page and its pictures are written to that folder,
-    and only with `force` over files that are not an earlier page's. The last three options are
-    those of `study`.
+    Args:
+        returns: Returns with a row a day, by default those of EURUSD and GBPUSD. Columns of zeros
+            and ones are taken as bits, and judged as in `tasks.bits`.
+        contenders: Your own models by name, as contenders or functions of (data, seed). They join
+            the `models`.
+        models: Built-in contenders: a name, several names, or "all" that suit the data. Above 13
+            bits in all, the default leaves out the grown models.
+        series: The columns of `returns` to use. Without `returns`, the currency pairs to load.
+        bits: Bits a series.
+        layers: The depth of the lattice circuits, which also sizes the models matched to them.
+        steps: The training steps of the lattice circuits and the RBMs.
+        runs: How many times each model is trained. A verdict needs at least two.
+        trees: The size of the forest. By default it is 300 up to 28 bits in all, and 1,000 above.
+        code: The encoding: "uniform", "quantile" or "tails", each also with "-gray" appended. With
+            several names, or "all", each gets its own verdict.
+        split: "random", or "date" to hold out the latest days.
+        held_out: The share of days to hold out.
+        seed: For the splits and the training of all runs.
+        out: A folder or .html file to write a report page to, with its tables and figures beside
+            it. By default nothing is written.
+        force: Also replace files that do not belong to an earlier page.
+        device: "cpu", or "cuda" to train on a GPU those contenders that can use one.
+        workers: As in `study`.
+        store: As in `study`.
+        scheduler: As in `study`.
+
+    Returns:
+        `Standings`, a DataFrame with a row for each `model`, its `parameters`, the mean `error`,
+        its standard deviation `error_sd`, and the median `seconds` of training. The row "data"
+        scores the training rows themselves. Pass it to `verdict` to see who won. Its `runs` has the
+        risk metrics of every run.
+
+    >>> compare(models="independent-bits", bits=1, runs=1, trees=5, workers=1)["model"].tolist()
+    ['independent-bits', 'data']
     """
     for name, count in {"bits": bits, "layers": layers, "steps": steps}.items():
         require_count(name, count)
@@ -142,7 +169,7 @@ def _of_bits(frame: pd.DataFrame, split: str, held_out: float) -> Task:
 
 
 def _with_forests(task: Task, trees: int, of_bits: bool, all_give_bits: bool) -> Task:
-    """On returns the paper's forest decides. It sees bits if all give them under one code."""
+    """Add the paper's forest, which judges returns. It sees bits if all share one encoding."""
     on_bits = not of_bits and len(task.cases) == 1
     forests = [forest(trees, on_bits=True)] * on_bits + [forest(trees)] * (
         not (on_bits and all_give_bits)

@@ -1,4 +1,4 @@
-"""How a forecaster does when it walks through the later days."""
+"""The validation of a forecaster, by a walk-forward backtest on the latest days."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,9 +24,17 @@ _PATHS = 10_000
 
 @attrs.frozen(eq=False)
 class ForecastValidation:
-    """What `train_model` gives for a forecaster: the `model`, trained on all days, and its record.
+    """A trained forecaster with its backtest, as `train_model` gives it.
 
-    `backtests` are those of the same recipe, first, and of its rivals, refitted every `refit` days.
+    Args:
+        model: The forecaster, trained on all days.
+        market: The data that it learned from.
+        backtests: The backtests on the held-out days by name, first of the same kind of model and
+            then of its rivals.
+        weights: The money held in each series in the backtested portfolio.
+        refit: The number of days between fits in the backtests.
+        seed: The seed of the training, which `outlook` uses too.
+        page: The path of the report, if one was written.
     """
 
     model: MarketModel
@@ -39,15 +47,20 @@ class ForecastValidation:
 
     @property
     def passed(self) -> bool | None:
+        """Whether the model passed its backtest, or None if there were too few days to tell."""
         return next(iter(self.backtests.values())).passed
 
     @property
     def results(self) -> pd.DataFrame:
+        """A row for the model and for each rival, with the `Backtest.summary` of each."""
         return pd.DataFrame(each.summary for each in self.backtests.values())
 
     @property
     def leads(self) -> pd.DataFrame:
-        """The model's lead in the FZ0 loss over each rival, with a 95% interval."""
+        """The model's `lead` in the FZ0 loss `against` each rival, positive where it is better.
+
+        `low` and `high` bound its 95% interval. The table is empty if there were too few days.
+        """
         own, *rivals = (fz0(each.days, each.level) for each in self.backtests.values())
         gaps = zip(list(self.backtests)[1:], (by_period(k - own) for k in rivals), strict=True)
         rows = [(name, gap.mean(), *paired_interval(gap)) for name, gap in gaps]
@@ -56,7 +69,10 @@ class ForecastValidation:
 
     @property
     def outlook(self) -> pd.DataFrame:
-        """`horizon_risk` of the portfolio from the last day on, where all series are prices."""
+        """The portfolio's `horizon_risk` over the next 1 and 10 days after the data end.
+
+        The table is empty unless every series is modelled by its log-returns, as prices are.
+        """
         forecaster = self.model.generator
         assert isinstance(forecaster, Forecaster)
         return pd.DataFrame(
@@ -66,7 +82,7 @@ class ForecastValidation:
 
     @property
     def sentences(self) -> list[str]:
-        """Whether it is fit for use, how it compares with each rival, and today's risk."""
+        """Sentences on whether it is fit for use, how it compares with rivals, and today's risk."""
         name, leads = next(iter(self.backtests)), self.leads.itertuples(index=False)
         outlook = [
             f"From the last day on, the portfolio's {row.days}-day 99% VaR is {row.var:.4g} and "
@@ -77,6 +93,7 @@ class ForecastValidation:
 
     @property
     def legend(self) -> str:
+        """A short text that explains how to read `results`."""
         return (
             f"Each model walked through the last {len(next(iter(self.backtests.values())).days):,} "
             f"days, and was fitted again every {self.refit:,}. es_error is the share by which "

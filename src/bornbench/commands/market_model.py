@@ -30,10 +30,18 @@ _VALUES_A_PART = 2**19
 
 @attrs.frozen(eq=False, repr=False)
 class MarketModel(Value):
-    """A generator or forecaster, the `kind` of data that it learned from, and its `fingerprint`.
+    """A trained model of a market, which draws returns or price paths.
 
-    `start` is where each series' path begins: its last price or rate, or else 100. `ended` has the
-    last date of each series that stopped long before the others, which leaves no current start.
+    `train_model` and ``bornbench train`` store one.
+
+    Args:
+        generator: The trained `ReturnGenerator` or `Forecaster`.
+        kind: What the data were: "prices", "rates", "returns", "log-returns", "percent" or "bits".
+            It is one kind for all series, or one for each.
+        start: Where each series' path begins: its last price or rate, or else 100.
+        fingerprint: A digest of the series' names and the training returns.
+        ended: The last date of each series that stopped long before the others. Such a series has
+            no current price, so price paths are refused.
     """
 
     generator: ReturnGenerator | Forecaster = attrs.field(repr=False)
@@ -52,14 +60,17 @@ class MarketModel(Value):
 
     @property
     def series(self) -> tuple[Name, ...]:
+        """The names of the series, in the order of the columns."""
         return self.generator.series
 
     @property
     def fitted(self) -> Any:
+        """The model inside the generator, such as the trained circuit."""
         return self.generator.fitted
 
     @property
     def n_params(self) -> float:
+        """The generator's number of parameters."""
         return self.generator.n_params
 
     def sample(
@@ -71,11 +82,22 @@ class MarketModel(Value):
         days: int | None = None,
         given: Mapping[Name, float] | None = None,
     ) -> pd.DataFrame:
-        """`n` rows of returns: those that `bornbench sample` writes for this seed.
+        """Draw returns or prices: the rows that ``bornbench sample`` writes for this seed.
 
-        They are independent days, or for a forecaster draws of tomorrow, which `given` can stress.
-        With `prices` they are one path, and compounded. With `days`, a new path begins after so
-        many rows, and the columns `path` and `day` count from 1.
+        By default the rows are independent days, or for a forecaster independent draws of tomorrow.
+        With `prices` or `days`, they are consecutive days of a path.
+
+        Args:
+            n: The number of rows.
+            seed: The same seed gives the same rows.
+            prices: Compound the returns into a path of prices, which begins at `start`.
+            days: Begin a new path after this many rows, and add the columns `path` and `day`, which
+                count from 1.
+            given: A stress scenario, which fixes the returns of some series by name. It needs a
+                forecaster, and is for one day only.
+
+        Returns:
+            A DataFrame with a column for each series.
         """
         parts = self.stream(n, seed=seed, prices=prices, days=days, given=given)
         require_sample_size(n, 64 * len(self.series))
@@ -90,7 +112,15 @@ class MarketModel(Value):
         days: int | None = None,
         given: Mapping[Name, float] | None = None,
     ) -> Iterator[pd.DataFrame]:
-        """The rows of `sample` in parts, in memory that does not grow with `n`."""
+        """Yield the rows of `sample` in chunks, so that memory does not grow with `n`.
+
+        Args:
+            n: The number of rows in all.
+            seed: As in `sample`.
+            prices: As in `sample`.
+            days: As in `sample`.
+            given: As in `sample`.
+        """
         require_count("n", n)
         if days is not None:
             require_count("days", days)
@@ -147,7 +177,7 @@ class MarketModel(Value):
                 levels = np.where(rates, self.start + moves, self.start * np.exp(moves))
             if not np.isfinite(levels).all() or (levels[:, ~rates] <= 0).any():
                 raise InputError(
-                    f"A path of {days:,} days falls to zero or grows past all numbers. "
+                    f"A path of {days:,} days falls to zero or overflows. "
                     "Cut it into shorter ones with --days (days= in Python)."
                 )
             carried = moves[-1:]
@@ -155,6 +185,7 @@ class MarketModel(Value):
 
 
 def require_current(ended: Mapping[str, str]) -> None:
+    """Refuse series that ended early, whose last prices are out of date."""
     if ended:
         name, date = min(ended.items(), key=lambda item: item[1])
         raise InputError(

@@ -1,4 +1,4 @@
-"""`portfolio`, and `few_samples`."""
+"""The portfolio benchmark of Alcazar et al., on exact targets or on few samples of them."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -50,19 +50,51 @@ def portfolio(
     store: PathLike | None = None,
     scheduler: Any = None,
 ) -> PortfolioResults:
-    """Train each model on Markowitz targets, and summarise its KL divergence as Alcazar et al. do.
+    """Run the benchmark of Alcazar et al., in which models learn which stocks to hold.
 
-    The result is a DataFrame with a row for each number of `assets` and each `model`. A lower `kl`
-    is better. Its `.verdicts` say who won, and `.instances` and `.runs` hold the details.
+    An instance is the `markowitz_target` of one random set of stocks at one target return. Each
+    model is trained on every instance, and scored by its KL divergence from the target. Lower is
+    better.
 
-    `prices` are by default `sp500_prices()`, and `start` and `end` choose their days. `jumps`
-    is as in `log_returns`. An instance
-    is one of `universes` random sets of stocks, of one of the `sizes`, at one of the return
-    `levels`. `contenders` maps names to your own functions of (target, seed), which join the
-    built-in `models`. `optimizer` and `ansatz` go to `portfolio_born`, and `training`, `sweeps`
-    and `steps` to `portfolio_rbm`. With `out`, a page is written to that folder, and only with
-    `force` over files that are not an earlier page's. The last three options
-    are those of `study`.
+    Args:
+        prices: Stock prices with a row a day, by default `sp500_prices`. A stock with a gap is left
+            out.
+        contenders: Your own models by name, as contenders or functions of (target, seed). They join
+            the `models`.
+        models: Built-in contenders: a name, several names, or "all". Here "born" is
+            `portfolio_born`, and "rbm" is `portfolio_rbm`.
+        sizes: The numbers of stocks in a set. They must be even, as half are held. By default they
+            are 4, 6, 8 and 10, as far as there are stocks.
+        levels: The target returns a day. By default there are six: from 0.001 to 0.0035 if the
+            stocks can reach those, or else between the quartiles of the stocks' means.
+        universes: How many random sets of stocks to draw for each size.
+        repeats: How many times each model is trained on each instance.
+        start: The first date of prices to use.
+        end: The last date of prices to use.
+        jumps: As in `log_returns`.
+        optimizer: As in `portfolio_born`.
+        ansatz: As in `portfolio_born`.
+        training: As in `portfolio_rbm`.
+        sweeps: As in `portfolio_rbm`.
+        steps: As in `portfolio_rbm`.
+        seed: For the choice of stocks and all training.
+        out: A folder or .html file to write a report page to, with its tables and figures beside
+            it. By default nothing is written.
+        force: Also replace files that do not belong to an earlier page.
+        device: "cpu", or "cuda" to train on a GPU those contenders that can use one.
+        workers: As in `study`.
+        store: As in `study`.
+        scheduler: As in `study`.
+
+    Returns:
+        `PortfolioResults`, a DataFrame with a row for each number of `assets` and each `model`.
+        `kl` is the bootstrapped median over the instances, `kl_low` and `kl_high` are its 5th and
+        95th percentiles, and `born_wins` is the share of instances on which "born" does better. Its
+        `verdicts` say who won, and its `instances` and `runs` hold the details.
+
+    >>> table = portfolio(models="uniform", sizes=[4], universes=1, repeats=1, workers=1)
+    >>> table[["assets", "model"]].to_numpy().tolist()
+    [[4, 'uniform']]
     """
     born, rbm = alcazar_born(optimizer, ansatz), alcazar_rbm(training, sweeps, steps)
     field = _field(models, contenders, born, rbm)
@@ -98,10 +130,28 @@ def few_samples(
     store: PathLike | None = None,
     scheduler: Any = None,
 ) -> PortfolioResults:
-    """Run `portfolio` on training sets of a few `rows` drawn from each target.
+    """Measure how models generalise, by running `portfolio` on small samples of each target.
 
-    `kl` is still against the whole target. `exploration`, `fidelity`, `rate` and `coverage` are
-    those of `generalisation` on `queries` draws, averaged over the instances.
+    Args:
+        prices: As in `portfolio`.
+        contenders: As in `portfolio`, but they are given the sampled rows.
+        models: As in `portfolio`.
+        rows: The sizes of the training sets to draw from each target.
+        queries: How many samples of each trained model measure its generalisation.
+        sizes: As in `portfolio`.
+        levels: As in `portfolio`.
+        universes: As in `portfolio`.
+        repeats: As in `portfolio`.
+        jumps: As in `log_returns`.
+        seed: For the choice of stocks, the training sets and all training.
+        workers: As in `study`.
+        store: As in `study`.
+        scheduler: As in `study`.
+
+    Returns:
+        The table of `portfolio`, for each number of `rows`. `kl` is still against the whole target.
+        `exploration`, `fidelity`, `rate` and `coverage` are those of `generalisation`, averaged
+        over the instances.
     """
     field = _field(models, contenders, alcazar_born(), alcazar_rbm())
     options: dict[str, Any] = {"rows": rows, "queries": queries, "jumps": jumps, "seed": seed}

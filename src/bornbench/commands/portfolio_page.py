@@ -35,8 +35,8 @@ RECONSTRUCTIONS = (
     f"{OPTIMIZERS['cma-es'][1]:,} generations, by {OPTIMIZERS['cma-es'][0]}.",
     "The RBM starts from normal weights of deviation 0.5 and has 128 chains. Its rate "
     "falls in a line to 0, from the lesser of N/6 and 1 with PCD-1 and otherwise from 1.5.",
-    "Nearly every instance means over 90%. All intervals allow for the likeness of one universe's "
-    "instances.",
+    "Nearly every instance means over 90%. All intervals allow for the correlation between the "
+    "instances of one universe.",
 )
 
 

@@ -20,10 +20,11 @@ _INSTANCE = [*_UNIVERSE, "level"]
 
 
 class PortfolioResults(View):
-    """The table of `portfolio` or `few_samples`, which also holds the tidy tables behind it.
+    """The DataFrame that `portfolio` and `few_samples` give, with the details as attributes.
 
-    `runs` has a row for each training run, and `instances` their medians over the repeats.
-    `claims` are those on the page of `portfolio`, whose path is in `files`.
+    Its attribute `runs` has a row for each training run, and `instances` has their medians over the
+    repeats. `claims` lists the claims on the page of `portfolio`, `files` has that page's path, and
+    `settings` records what was run.
     """
 
     _metadata = ["runs", "instances", "claims", "settings", "files"]  # noqa: RUF012
@@ -33,7 +34,7 @@ class PortfolioResults(View):
 
     @property
     def notes(self) -> list[str]:
-        """What was run, and how to read the table."""
+        """Sentences that say what was run, and how to read the table."""
         given, uneven = self.settings, self.instances.drop_duplicates(_INSTANCE)["unevenness"]
         gaps, skipped = ", ".join(map(str, given["left_out"])), given["days_skipped"]
         return [
@@ -52,7 +53,10 @@ class PortfolioResults(View):
 
     @property
     def verdicts(self) -> list[str]:
-        """Who won at each size, with a universe as one run, and whether the paper's claim holds."""
+        """Sentences that say who won at each size, and whether the paper's claim holds.
+
+        Each set of stocks counts as one independent run.
+        """
         return _verdict(self.instances).sentence.splitlines() + [
             f"{claim.statement} The verdict: {claim.verdict}. {claim.measure}, is "
             f"{claim.figure:.2f} (95% interval {claim.interval[0]:.2f} to {claim.interval[1]:.2f})."
@@ -94,20 +98,21 @@ def summarise(benchmarked: Results) -> PortfolioResults:
 
 
 def by_model(instances: pd.DataFrame, score: str = "kl") -> pd.DataFrame:
-    """A row an instance, and a column a model."""
+    """Pivot a score into a row for each instance and a column for each model."""
     return instances.pivot(index=_INSTANCE, columns="model", values=score)
 
 
 def mean_claim(statement: str, measure: str, values: "pd.Series[float]", **bounds: float) -> Claim:
-    """A 95% t interval over the universes, since the levels of one universe are alike."""
+    """A claim on a mean, with a 95% t interval over universes, whose levels are correlated."""
     means = floats(values.groupby(_UNIVERSE).mean())
     return Claim(statement, measure, means.mean(), paired_interval(means), **bounds)
 
 
 def share_claim(statement: str, measure: str, won: "pd.Series[bool]", **bounds: float) -> Claim:
-    """A 95% Clopper-Pearson interval, on as many independent instances as the universes show.
+    """A claim on a share, with a 95% Clopper-Pearson interval at the effective sample size.
 
-    That number is the one of Korn and Graubard (1998): the binomial variance over the observed.
+    That size is the one of Korn and Graubard (1998): the binomial variance over the variance
+    observed between universes.
     """
     from scipy.special import betaincinv
 
@@ -134,7 +139,7 @@ def nearly_all_claim(instances: pd.DataFrame, rbm: str = "rbm") -> Claim:
 
 
 def _lead_claims(instances: pd.DataFrame, other: str, together: bool) -> list[Claim]:
-    """For each size, that the Born machine has the lower KL."""
+    """For each size, the claim that the Born machine has a lower KL than `other`."""
     kl, measure = by_model(instances), "Its mean lead in KL"
     claims = {
         n: mean_claim(f"At {n} assets, born beats {other}.", measure, lead, above=0)

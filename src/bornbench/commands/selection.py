@@ -66,7 +66,7 @@ def select(
         earlier, later = split(pool.returns, held_out, by="date")
         try:
             if len(later) < _FEWEST_HELD_OUT:
-                raise InputError(f"It takes {_FEWEST_HELD_OUT} later days.")
+                raise InputError(f"At least {_FEWEST_HELD_OUT} days must be held out.")
             then = chosen(earlier)
         except InputError as error:
             sentences.append(f"The choice could not be tried on the earlier days alone. {error}")

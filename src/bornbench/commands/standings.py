@@ -11,7 +11,7 @@ __all__ = ["Standings"]
 
 
 class View(pd.DataFrame):
-    """A table of `Results` that holds the tidy tables behind it. So do its copies and its parts."""
+    """A summary DataFrame with the detailed tables as attributes. Copies and slices keep them."""
 
     runs: pd.DataFrame
     settings: dict[str, Any]
@@ -23,11 +23,12 @@ class View(pd.DataFrame):
 
 
 class Standings(View):
-    """The table of `compare`, a row a model, which also holds the tidy tables behind it.
+    """The DataFrame that `compare` gives, with a row a model and the details as attributes.
 
-    `runs` has a row for each model and run, and `periods` the scores on each stretch of held-out
-    days. `curves` is for `plot_curves`, and `quantiles` for `plot_qq`. `files` has the paths of
-    the "page" and the "picture".
+    Its attribute `runs` has a row for each model and run, and `periods` has the scores on each
+    consecutive block of held-out days. `curves` is for `plot_curves`, and `quantiles` for
+    `plot_qq`. `settings` records what was run, and `files` has the paths of the "page" and the
+    "picture".
     """
 
     _metadata = ["runs", "periods", "curves", "quantiles", "settings", "files"]  # noqa: RUF012
@@ -38,7 +39,7 @@ class Standings(View):
 
     @property
     def legend(self) -> str:
-        """How to read the table."""
+        """A short text that explains how to read the table."""
         legend = (
             f"error is how often a forest confuses a model's {self.settings['judged_on']} with "
             "held-out ones: 0.5 is best and 0 is worst. data is real rows against real rows."
@@ -50,7 +51,13 @@ class Standings(View):
         return legend
 
     def verdict(self, metric: str | None = None, **options: Any) -> Verdict:
-        """The verdict on the models that are in the table."""
+        """Say which of the models in this table won. Filter the rows first to leave some out.
+
+        Args:
+            metric: The column of `runs` to judge by. By default it is `error`, or for binary data
+                the judges of `tasks.bits`.
+            **options: `higher_is_better` and `level`, as in `bb.verdict`.
+        """
         if "runs" not in vars(self) or "model" not in self or "run" in self:
             return decide([pd.DataFrame(self)], [[metric or "error"]], {}, **options)
         shown = pd.DataFrame(self)[[key for key in ("code", "model") if key in self]]

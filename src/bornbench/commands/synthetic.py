@@ -47,11 +47,23 @@ def write_samples(
     given: Mapping[Name, float] | None = None,
     force: bool = False,
 ) -> int:
-    """Stream the rows of `MarketModel.sample` to a CSV file, and return the seed.
+    """Write synthetic returns or prices to a CSV file, without holding them all in memory.
 
-    `model` may be the path of a saved one. Without `seed`, a fresh one is drawn. The numbers read
-    back exactly, and a failure leaves an old file whole. Only `force` replaces a file that holds
-    anything but earlier samples.
+    The rows are those of `MarketModel.sample`. The numbers read back exactly, and a failure leaves
+    an existing file intact.
+
+    Args:
+        model: A `MarketModel`, `ReturnGenerator` or `Forecaster`, or the path of a saved one.
+        n: The number of rows.
+        output: The file's path, or a file that is open for writing bytes.
+        seed: The same seed gives the same rows. By default a fresh one is drawn.
+        prices: As in `MarketModel.sample`.
+        days: As in `MarketModel.sample`.
+        given: As in `MarketModel.sample`.
+        force: Also replace a file that holds anything other than earlier samples.
+
+    Returns:
+        The seed that was used.
     """
     source = _loaded(model, output)
     if isinstance(source, ReturnGenerator | Forecaster):
@@ -80,9 +92,13 @@ def fresh_seed() -> int:
 def export_model(
     model: object, to: str, output: PathLike | None = None, *, force: bool = False
 ) -> str:
-    """The circuit of a model, or of the one saved at a path, as `export_circuit` writes it.
+    """Return a trained model's circuit as text that other quantum tools can run.
 
-    Only `force` replaces a file that holds anything but an earlier export.
+    Args:
+        model: A model that holds a circuit or a matrix product state, or the path of a saved one.
+        to: The format, as in `export_circuit`.
+        output: A file to write the text to as well.
+        force: Also replace a file that holds anything other than an earlier export.
     """
     fitted = getattr(source := _loaded(model, output), "fitted", source)
     tensors = isinstance(fitted, Fitted) and isinstance(fitted.model, MatrixProduct)

@@ -56,13 +56,26 @@ def train_model(
     seed: int = 0,
     force: bool = False,
 ) -> Validation | ForecastValidation:
-    """Judge a model on the latest days beside classical rivals, then train it on all days.
+    """Validate a model on the latest days against classical rivals, then train it on all days.
 
-    `data` is what `read_market` gives, or log-returns. If it has dates, "born" is the model of
-    `fit_forecaster`, whose rivals work too. Any other `model` goes to `fit_generator`, with `bits`.
-    The model is saved to `output`, and a page for model validation is written to `report`.
-    `weights` are the portfolio of the VaR backtest, and are equal by default. Only `force`
-    replaces a file that is neither an earlier model nor part of an earlier page.
+    This is what ``bornbench train`` does.
+
+    Args:
+        data: What `read_market` gives, or log-returns with a row a day.
+        output: A file to save the trained `MarketModel` to.
+        model: A model of `fit_forecaster` or of `fit_generator`. "born" is the forecaster if the
+            data have dates and are not bits, and otherwise a generator of independent days.
+        bits: As in `fit_generator`.
+        held_out: The share of days to validate on, from the end.
+        weights: The portfolio of the VaR backtest, as a list or by name. By default the weights are
+            equal.
+        report: A folder or .html file to write a model validation report to.
+        seed: For the training and the validation.
+        force: Also replace files that are neither an earlier model nor part of an earlier report.
+
+    Returns:
+        A `ForecastValidation` for a forecaster, and otherwise a `Validation`. Both hold the trained
+        `model`, a table of `results`, and whether it `passed`.
     """
     market = as_market(data)
     dated = dates_of(market.returns) is not None and market.kind != "bits"

@@ -32,9 +32,18 @@ _MOST_JUDGED = 2500
 
 @attrs.frozen(eq=False)
 class Validation:
-    """What `train_model` gives for independent days: the `model` of all rows, and its evidence.
+    """A trained generator of independent days with its validation, as `train_model` gives it.
 
-    `candidates` are the same recipe, first, and its baselines, trained without the held-out days.
+    Args:
+        model: The generator, trained on all rows.
+        market: The data that it learned from.
+        candidates: Models trained without the held-out days, by name: first the same kind as
+            `model`, and then its baselines.
+        training: The earlier returns, which the candidates learned from.
+        held_out: The later returns, on which they are judged.
+        weights: The portfolio of the VaR backtest.
+        seed: For the samples and the random forests.
+        page: The path of the report, if one was written.
     """
 
     model: MarketModel
@@ -48,7 +57,10 @@ class Validation:
 
     @functools.cached_property
     def benchmarked(self) -> Results:
-        """The candidates before the forest. Each run draws new rows and grows a new forest."""
+        """The `Results` of random forests that tell each candidate's samples from held-out rows.
+
+        Each run draws new samples and grows a new forest.
+        """
         every = -(-len(self.held_out) // _MOST_JUDGED)
         earlier, later = self.training[::every], self.held_out[::every]
         if self.model.kind == "bits":
@@ -67,13 +79,16 @@ class Validation:
 
     @functools.cached_property
     def draws(self) -> dict[str, pd.DataFrame]:
-        """Rows of each candidate, and under "data" the training rows."""
+        """Samples of each candidate by name, and the training rows under "data"."""
         drawn = {name: one.sample(DRAWS, seed=self.seed) for name, one in self.candidates.items()}
         return drawn | {REFERENCE: self.training}
 
     @functools.cached_property
     def results(self) -> pd.DataFrame:
-        """A row for each candidate: the forest's error, and the worst errors of `risk_errors`."""
+        """A row for each candidate, with the forest's `error` and the errors of `risk_errors`.
+
+        An `error` of 0.5 is best. For binary data there are no risk errors.
+        """
         spread = self.benchmarked.runs.groupby("model", sort=False)["error"].std().to_numpy()
         table = self.benchmarked.table[["model", "parameters", "error"]].assign(error_sd=spread)
         if self.model.kind == "bits":
@@ -83,7 +98,10 @@ class Validation:
 
     @functools.cached_property
     def backtests(self) -> dict[str, Backtest]:
-        """Of each candidate's fixed VaR on the held-out days. "data" is historical simulation."""
+        """The backtest of each candidate's constant 99% VaR on the held-out days, by name.
+
+        "data" is historical simulation. For binary data there are none.
+        """
         if self.model.kind == "bits":
             return {}
         held, logarithmic = weight_vector(self.model.series, self.weights), self.market.logarithmic
@@ -99,24 +117,29 @@ class Validation:
 
     @property
     def passed(self) -> bool | None:
+        """Whether the model passed its VaR backtest. None for binary data or too few days."""
         return next((each.passed for each in self.backtests.values()), None)
 
     @functools.cached_property
     def leads(self) -> pd.DataFrame:
-        """The model's lead in the forest's error over each baseline, with a 95% interval."""
+        """The model's `lead` in the forest's error `against` each baseline, positive if better.
+
+        `low` and `high` bound its 95% interval.
+        """
         leads = self.benchmarked.verdict().leads(next(iter(self.candidates)))
         named = leads.rename(columns={"difference": "lead"}).reset_index(drop=True)
         return named[["against", "lead", "low", "high"]]
 
     @property
     def sentences(self) -> list[str]:
-        """Whether it is fit for use, and for each baseline whether that does better."""
+        """Sentences on whether the model is fit for use, and how it compares with each baseline."""
         name, leads = next(iter(self.candidates)), self.leads.itertuples(index=False)
         told = [lead_sentence(name, *row) for row in leads] or [self.benchmarked.verdict().sentence]
         return [headline(self.backtests), *told] if self.backtests else told
 
     @property
     def legend(self) -> str:
+        """A short text that explains how to read `results`."""
         return (
             f"Trained on the first {len(self.training):,} rows and judged on the last "
             f"{len(self.held_out):,}. error is how often a forest confuses a model's rows with "

@@ -1,4 +1,4 @@
-"""Ready recipes that train a model on any data, and their combinators."""
+"""Contenders: ready-made recipes that train a model on any data, and wrappers for them."""
 
 import lazy_loader
 

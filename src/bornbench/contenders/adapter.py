@@ -1,4 +1,4 @@
-"""Users' functions and arrays, made into contenders and generators. Nothing else guesses."""
+"""Adapters for users' functions and models. Only this module guesses what their output means."""
 
 import functools
 import inspect
@@ -32,7 +32,7 @@ _CHECKED_BITS = 16
 
 @attrs.frozen
 class Function(Contender):
-    """A function of (data, seed). `settings` are its keywords."""
+    """A user's function of (data, seed) as a contender. `settings` are its keyword arguments."""
 
     function: Callable[..., Any] = attrs.field(repr=public_name)
     settings: dict[str, Any] = attrs.field(factory=dict, repr=False)
@@ -69,7 +69,11 @@ class Function(Contender):
 
 @attrs.frozen(eq=False)
 class Adapted(Selective):
-    """Gives an array of zeros and ones as `Samples`, and where allowed any other as returns."""
+    """Wraps a user's model as a generator, and checks what it returns.
+
+    An array of zeros and ones becomes `Samples`. With `allows_returns`, any other array is read as
+    returns.
+    """
 
     source: Any
     n_bits: int
@@ -110,7 +114,10 @@ class Adapted(Selective):
 
     @functools.cached_property
     def _least_total(self) -> float:
-        """Exact if narrow. A random string seldom has 1e8 times its even share."""
+        """A lower bound on the model's total probability, exact for up to 16 bits.
+
+        For more bits it relies on a random string seldom having 1e8 times its uniform share.
+        """
         if self.n_bits <= _CHECKED_BITS:
             return float(all_probabilities(self.source, self.n_bits).sum())
         logs = self.source.log_prob(Samples(generator(0).integers(2, size=(100, self.n_bits))))
@@ -118,8 +125,10 @@ class Adapted(Selective):
 
 
 def parameters_of(model: object) -> float:
+    """The model's number of parameters, or NaN if it does not state one."""
     return getattr(model, "n_params", math.nan)
 
 
 def unwrapped(generator: Generator[Any]) -> Any:
+    """The user's own model, without the `Adapted` wrapper."""
     return generator.source if isinstance(generator, Adapted) else generator

@@ -15,17 +15,21 @@ from bornbench.metrics.information import mutual_information
 from bornbench.models.bit_network import BitNetwork
 from bornbench.training.trained import Trained
 
-# A Table is an exact law, so it outweighs the prior like this many rows.
-_CONVERGED = 1e-10  # The share of the cost that a step may still promise.
-_STALE = 1e-5  # Below this share, the last curvature is good enough.
+_CONVERGED = 1e-10  # Stop when a Newton step promises less than this share of the cost.
+_STALE = 1e-5  # Below this share, the last Hessian is reused.
 
 
 @attrs.frozen
 class Logistic(Contender):
-    """A logistic regression of each bit on its `parents`: "none", one in a "tree", or "all" before.
+    """A classical baseline that predicts each bit from earlier bits by logistic regression.
 
-    The tree is the most likely one (Chow and Liu, 1968). Past a budget of `parameters`, the weakest
-    couplings go. A normal prior on each coefficient keeps unseen strings possible.
+    Args:
+        parents: What each bit depends on: "none" for independent bits, "tree" for one other bit in
+            the maximum-likelihood tree (Chow and Liu, 1968), or "all" for every bit before it.
+        prior_variance: The variance of the normal prior on each coefficient. The prior keeps unseen
+            strings possible.
+        parameters: The most parameters. Beyond it, the weakest couplings are dropped and the rest
+            are refitted.
     """
 
     parents: str = attrs.field(validator=check(require_choice, ("none", "tree", "all")))
@@ -35,17 +39,21 @@ class Logistic(Contender):
     seeded: ClassVar[bool] = False
 
     def sized(self, parameters: int) -> "Logistic":
+        """Set `parameters`. See `Contender.sized`."""
         return attrs.evolve(self, parameters=parameters)
 
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        """Five strengths of the prior. See `Contender.search_space`."""
         return [{"prior_variance": self.prior_variance * k} for k in (1, 0.1, 10, 0.01, 0.001)]
 
     def check(self, data: Distribution) -> None:
+        """Require a parameter a bit, and at most 256 bits for "all". See `Contender.check`."""
         require_budget(self.parameters, data)
         if self.parents == "all":
             require_width(data)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Fit the regressions, which need no seed. See `Contender.train`."""
         n = data.n_bits
         parents = {bit: list(range(bit * (self.parents == "all"))) for bit in range(n)}
         network = self._fitted(data, _tree(data) if self.parents == "tree" else parents)
@@ -56,7 +64,7 @@ class Logistic(Contender):
         return Trained(network, network.n_params)
 
     def _fitted(self, data: Distribution, parents: dict[int, list[int]]) -> BitNetwork:
-        """`parents` lists the bits in the order of drawing."""
+        """Fit one regression a bit. The keys of `parents` are in the order of sampling."""
         spins = 2.0 * np.ascontiguousarray(data.support.bits.T) - 1
         rows = observations(data)
         biases, couplings = np.zeros(data.n_bits), np.zeros((data.n_bits, data.n_bits))
@@ -71,17 +79,23 @@ class Logistic(Contender):
 
 @attrs.frozen
 class Uniform(Contender):
-    """A yardstick: uniform on all strings, or on those with the data's commonest count of ones."""
+    """A baseline without parameters: the uniform distribution on bit strings.
+
+    Args:
+        cardinality: Allow only strings with the number of ones that is most common in the data.
+    """
 
     cardinality: bool = False
 
     seeded: ClassVar[bool] = False
 
     def check(self, data: Distribution) -> None:
+        """With `cardinality`, refuse data too wide for a table. See `Contender.check`."""
         if self.cardinality:
             require_table_size(data.n_bits, "Leave this contender out.")
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Build the uniform distribution. See `Contender.train`."""
         n, rows = data.n_bits, data.support
         if not self.cardinality:
             return Trained(BitNetwork(range(n), np.zeros(n), np.zeros((n, n)), 0), 0)
@@ -91,7 +105,7 @@ class Uniform(Contender):
 
 @attrs.frozen
 class RealRows(Contender):
-    """A yardstick: training rows against held-out ones show what a perfect model scores."""
+    """A reference that replays the training rows, to show what a perfect model would score."""
 
     def train(self, data: Distribution, seed: int) -> Trained:
         assert isinstance(data, Samples)
@@ -106,6 +120,7 @@ class _Shuffled(NamedTuple):
 
 
 def _tree(data: Distribution) -> dict[int, list[int]]:
+    """Each bit's parent in the Chow-Liu tree, with parents listed before their children."""
     from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
     # Lengths stay positive, since scipy reads a zero as a missing edge.
@@ -115,7 +130,7 @@ def _tree(data: Distribution) -> dict[int, list[int]]:
 
 
 def _logistic_regression(signed_inputs: Floats, counts: Floats, variance: float) -> Floats:
-    """The most probable coefficients, by Newton's method. Each row carries its outcome's sign."""
+    """The MAP coefficients, by Newton's method. Each row is multiplied by its label's sign."""
 
     def cost_and_misses(at: Floats) -> tuple[float, Floats]:
         margins = signed_inputs @ at

@@ -36,13 +36,32 @@ _PAIR_SPREAD = 0.05
 
 @attrs.frozen
 class Born(Machine):
-    """A Born machine, by default that of Coyle et al.: two layers, and Adam on Sinkhorn.
+    """A Born machine with a fixed ansatz.
 
-    `ansatz` is an Aspen "lattice", the same with its bits "placed" by `place_bits`, or "ion-trap".
-    A lattice has `layers`, or as many as fit in `parameters`, or in those of the ion trap. With
-    `loss=None` it trains by likelihood. With `shots` it is measured, and trains by parameter shift.
-    With `warm` it starts from a short fit on MMD. On the `device` "cuda" its engine is always a
-    state vector.
+    The defaults are those of Coyle et al.: a two-layer lattice circuit, trained by Adam on the
+    Sinkhorn divergence.
+
+    Args:
+        ansatz: "lattice" for the layout of Rigetti's Aspen chip, "placed" for the same with bits
+            assigned to qubits by `place_bits`, or "ion-trap" for `ion_trap_ansatz`.
+        loss: The loss to minimise, or None to maximise the likelihood.
+        optimizer: The optimiser that `fit` uses.
+        shots: Measurements a circuit. With them, gradients come from the parameter-shift rule. With
+            None the simulator is used directly.
+        readout: Readout errors to apply to the circuit's output.
+        warm: Start from a short fit on the MMD.
+        layers: The most layers of a lattice. If this and `parameters` are both None, it gets as
+            many as fit in the ion-trap ansatz's number of parameters.
+        parameters: The most parameters of a lattice, which gets as many whole layers as fit.
+        steps: The number of optimiser steps.
+        device: "cpu", or "cuda" for a GPU, where the simulator is always a `StateVector`.
+        monitored: Record `bayes_error` against the training data in the training curve, if the
+            model is exact and small enough to tabulate.
+        checkpoints: Earlier step counts, in rising order, at which `train` also keeps the run.
+
+    >>> from bornbench import Table
+    >>> Born(layers=3, steps=5)(Table([1, 0, 0, 1])).fitted.n_params
+    6
     """
 
     ansatz: str = attrs.field(default="lattice", validator=check(require_choice, _ANSATZES))
@@ -60,12 +79,19 @@ class Born(Machine):
     )
 
     def on_gpu(self) -> "Born":
+        """Set `device` to "cuda". See `Contender.on_gpu`."""
         return attrs.evolve(self, device="cuda")
 
     def sized(self, parameters: int) -> "Born":
+        """Resize a lattice. The ion-trap ansatz has a fixed size. See `Contender.sized`."""
         return self if self.ansatz == "ion-trap" else super().sized(parameters)
 
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        """Five learning rates, if the optimiser is Adam at a constant rate.
+
+        A placed lattice trained by likelihood instead tries both bit orders, with and without a
+        warm start. See `Contender.search_space`.
+        """
         if self.loss is None and self.ansatz == "placed":  # Here the start matters most.
             return [{"ansatz": k, "warm": w} for k in ("placed", "lattice") for w in (False, True)]
         if not isinstance(adam := self.optimizer, Adam) or callable(adam.rate):
@@ -73,10 +99,12 @@ class Born(Machine):
         return [{"optimizer": attrs.evolve(adam, rate=adam.rate * k)} for k in (1, 2, 0.4, 4, 0.2)]
 
     def check(self, data: Distribution) -> None:
+        """Check the size, and that the optimiser suits the loss. See `Contender.check`."""
         super().check(data)
         require_compatible(self._objective(self._circuit(data, None), data), self.optimizer)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Build the circuit for the data's width, and fit it. See `Contender.train`."""
         circuit = self._circuit(data, seed)
         objective, start = self._objective(circuit, data), self._start(circuit, data, seed)
         if self.warm:

@@ -21,10 +21,15 @@ _LEAST_GAIN = 1e-5
 
 @attrs.frozen
 class CardinalityBorn(Contender):
-    """`cardinality_ansatz` at its most likely angles, which have a closed form.
+    """A Born machine for data in which every string has the same number of ones.
 
-    The qubits start in the order of their means, and each moves by a few places while that clearly
-    helps. Each angle also sees `prior` rows of the uniform law.
+    It is `cardinality_ansatz` at its maximum-likelihood angles, which have a closed form. The
+    qubits are first ordered by their means, and each then moves by a few places while that clearly
+    raises the likelihood.
+
+    Args:
+        prior: Smoothing. Each angle is estimated as if this many rows of the uniform distribution
+            were added to the data.
     """
 
     prior: float = attrs.field(default=2.0, validator=check(require_positive))
@@ -32,12 +37,15 @@ class CardinalityBorn(Contender):
     seeded: ClassVar[bool] = False
 
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        """Five strengths of the prior. See `Contender.search_space`."""
         return [{"prior": self.prior * k} for k in (1, 4, 0.25, 16, 100)]
 
     def check(self, data: Distribution) -> None:
+        """Require the same number of ones in every row. See `Contender.check`."""
         CountChain(range(data.n_bits), require_ones(data.support))
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Order the qubits and compute the angles, without a seed. See `Contender.train`."""
         rows, count = data.support, observations(data)
         ones, prior = require_ones(rows), self.prior / count
         model = CountChain(_order(rows, ones, prior, max(_EVIDENCE / count, _LEAST_GAIN)), ones)
@@ -45,7 +53,7 @@ class CardinalityBorn(Contender):
 
 
 def _order(rows: Samples, ones: int, prior: float, least_gain: float) -> list[int]:
-    """Moving a qubit changes the likelihood only at the places that it passes."""
+    """Order the qubits by local search. A move changes the likelihood only where it passes."""
     n, kept = rows.n_bits, rows.weights > 0
     columns, weights = rows.bits[kept].T.astype(np.int64, "C"), rows.weights[kept]
 

@@ -16,37 +16,77 @@ MAX_BITS = 256
 
 @attrs.frozen
 class Contender(abc.ABC):
-    """The base of the recipes in `bb.contenders`. Called with `(data, seed)`, one trains a model.
+    """A recipe that trains a model on any data, so that `benchmark` can compare it with others.
 
-    A plain function of `(data, seed)` can stand in for one.
+    This is the base class of the recipes in `bb.contenders`. Call one with ``(data, seed)`` to
+    train a model. A subclass must implement `train`. Wherever a contender is expected, a plain
+    function of ``(data, seed)`` works too.
     """
 
-    seeded: ClassVar[bool] = True  # Whether another seed gives another model.
-    of_bits: ClassVar[bool] = True  # Whether its rows are sure to be bits of the data's own code.
+    seeded: ClassVar[bool] = True
+    """Whether another seed gives another model."""
+    of_bits: ClassVar[bool] = True
+    """Whether its samples are always bits in the data's own encoding."""
 
     def __call__(self, data: Distribution, seed: int = 0) -> Any:
+        """Train a model, and return its `Run` if there is one, or else the model itself.
+
+        Args:
+            data: The training data, as `Samples` or a `Table`.
+            seed: For the initial parameters and all sampling in training.
+        """
         trained = self.train(data, seed)
         return trained.run or trained.generator
 
     @abc.abstractmethod
-    def train(self, data: Distribution, seed: int) -> Trained: ...
+    def train(self, data: Distribution, seed: int) -> Trained:
+        """Train a model, and report what it cost.
+
+        Args:
+            data: The training data, as `Samples` or a `Table`.
+            seed: For the initial parameters and all sampling in training.
+
+        Returns:
+            A named tuple of the trained `generator`, its number of `parameters`, the `run` if there
+            is one, the `shots` and tuning `trials` spent, and any `checkpoints`.
+        """
 
     def check(self, data: Distribution) -> None:  # noqa: B027
-        """Refuse, without training, data that it cannot learn."""
+        """Raise an error, without training, if this contender cannot learn the data.
+
+        Args:
+            data: The training data, as `Samples` or a `Table`.
+        """
 
     def sized(self, parameters: int) -> Self:
-        """The same with at most so many parameters, if its size is free."""
+        """Return a copy within a parameter budget, or this contender if its size is fixed.
+
+        Args:
+            parameters: The most parameters that the model may have.
+        """
         return self
 
     def on_gpu(self) -> Self:
-        """The same on a GPU, if it can use one."""
+        """Return a copy that trains on a GPU, or this contender if it cannot use one."""
         return self
 
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
-        """Changes of its settings that are worth a trial, the likeliest first."""
+        """List the settings that `Tuned` tries by default, the most promising first.
+
+        Args:
+            data: The training data, as `Samples` or a `Table`.
+
+        Returns:
+            A dictionary for each trial, to pass to `changed`. An empty one changes nothing.
+        """
         return [{}]
 
     def changed(self, settings: dict[str, Any]) -> Self:
+        """Return a copy with some settings replaced.
+
+        Args:
+            settings: The new values, by the names of the constructor's arguments.
+        """
         try:
             return attrs.evolve(self, **settings)
         except TypeError as error:

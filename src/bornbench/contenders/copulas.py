@@ -18,7 +18,11 @@ _FAMILIES = ("independent", "gaussian", "student-t")
 
 @attrs.frozen
 class CopulaFit(Contender):
-    """A copula of returns: "independent", "gaussian" or "student-t"."""
+    """A classical baseline for returns: a copula on the smoothed marginals of the training data.
+
+    Args:
+        family: "independent", "gaussian" or "student-t".
+    """
 
     family: str = attrs.field(validator=check(require_choice, _FAMILIES))
 
@@ -26,9 +30,11 @@ class CopulaFit(Contender):
     of_bits: ClassVar[bool] = False
 
     def check(self, data: Distribution) -> None:
+        """Require data that hold returns. See `Contender.check`."""
         require_returns(data)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Fit the copula to the ranks of the returns. See `Contender.train`."""
         from scipy.special import ndtri
 
         returns = require_returns(data).returns

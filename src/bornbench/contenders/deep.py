@@ -35,16 +35,20 @@ _CALIBRATION_ROWS = 400_000
 # Stopping early is the regulariser, so a short history gets few iterations.
 _ROWS_PER_ITERATION = 30
 _ITERATIONS = (2, 150)
-# Principal axes keep the risk figures closer, so other axes must be this much tighter a series.
+# Principal axes keep the risk figures closer, so other axes must win by this factor a series.
 _CLEARLY_TIGHTER = 0.983
 
 
 @attrs.frozen
 class DeepBorn(Contender):
-    """A deep Born machine for up to 10 series, or without `circuit` its classical steps alone.
+    """A generator of returns for up to 10 series, built on a deep circuit of Ry and CZ layers.
 
-    With `whiten`, a rotation removes the correlations, and the circuit learns the dependence that
-    is left. Without it, all dependence comes from the circuit, which is deeper and trains longer.
+    Args:
+        whiten: Remove the correlations by a classical rotation first, so that the circuit learns
+            only the remaining dependence. If False, all dependence comes from the circuit, which
+            trains longer and, below 18 qubits, is deeper.
+        circuit: If False, independent bits replace the circuit. This control shows what the
+            classical steps achieve alone, and takes any number of series.
     """
 
     whiten: bool = True
@@ -53,6 +57,7 @@ class DeepBorn(Contender):
     of_bits: ClassVar[bool] = False
 
     def check(self, data: Distribution) -> None:
+        """Require returns, and at most 10 series for the circuit. See `Contender.check`."""
         if (series := len(require_returns(data).code.columns)) > MAX_SERIES and self.circuit:
             raise TooLargeError(
                 f"The deep Born machine takes at most {MAX_SERIES} series, not {series}. "
@@ -60,6 +65,7 @@ class DeepBorn(Contender):
             )
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Fit the classical steps and the circuit. See `Contender.train`."""
         self.check(data)
         rows = require_returns(data)
 
@@ -113,7 +119,7 @@ def _standardised(values: Floats) -> Floats:
 
 
 def _train(rows: Samples, series: int, seed: int, effort: int) -> Fitted:
-    """Maximise the likelihood from independent bits, where no zero of an amplitude is near."""
+    """Maximise the likelihood, starting from independent bits so that no amplitude is near 0."""
     circuit = _circuit(series, rows.n_bits // series, effort if rows.n_bits < _QUBITS else 1)
     start = 0.003 * circuit.random_params(branch(root_key(seed), "start"))
     start[: rows.n_bits] += 2 * np.arcsin(np.sqrt(rows.bits.mean(axis=0).clip(0.01, 0.99)))

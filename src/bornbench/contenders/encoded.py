@@ -17,9 +17,13 @@ from bornbench.training.trained import Trained
 
 @attrs.frozen
 class Encoded(Contender):
-    """A contender that learns returns under a `code` of its own, and draws returns.
+    """Turns a contender on bits into one on returns, by giving it an encoding of its own.
 
-    `code` is a `Code`, or a name as in `compare`, which is fitted with `bits` bits a series.
+    Args:
+        contender: The contender that learns the bits, or its name, or a function of (data, seed).
+        code: A fitted `Code`, or the name of an encoding to fit to the training returns, as in
+            `compare`.
+        bits: Bits a series, when `code` is a name.
     """
 
     contender: Contender = attrs.field(converter=as_contender)
@@ -29,21 +33,31 @@ class Encoded(Contender):
     of_bits: ClassVar[bool] = False
 
     def __call__(self, data: Distribution | Tabular, seed: int = 0) -> ReturnGenerator:
+        """Train on returns, and give a `ReturnGenerator`.
+
+        Args:
+            data: Returns with a row a day, or the training rows of a task on returns.
+            seed: For the contender's training.
+        """
         rows = self._encoded(data)
         return decoding(self.contender.train(rows, seed).generator, rows.code)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Encode the returns, train on the bits, and decode the samples. See `Contender.train`."""
         trained = self.contender.train(rows := self._encoded(data), seed)
         return trained._replace(generator=decoding(trained.generator, rows.code))
 
     def check(self, data: Distribution) -> None:
+        """Check the inner contender on the encoded returns. See `Contender.check`."""
         self.contender.check(self._encoded(data))
 
     def on_gpu(self) -> "Encoded":
+        """Move the inner contender. See `Contender.on_gpu`."""
         moved = self.contender.on_gpu()
         return self if moved is self.contender else attrs.evolve(self, contender=moved)
 
     def sized(self, parameters: int) -> "Encoded":
+        """Resize the inner contender. See `Contender.sized`."""
         return attrs.evolve(self, contender=self.contender.sized(parameters))
 
     def _encoded(self, data: Any) -> TrainingRows:

@@ -38,9 +38,13 @@ _DRAWS_A_DAY, _DRAWS = 200, (100_000, 400_000)  # For recalibration: the fewest 
 def fit_forecaster(returns: Tabular, model: str = "born", seed: int = 0) -> Forecaster:
     """Fit a model of tomorrow's returns given their history, for up to 1,000 series.
 
-    "born" is a circuit on the residuals of GARCH and DCC-t. Its classical rivals are "dcc-t",
-    "scale-regression", "filtered-historical" and "historical". Rows are days, oldest first unless
-    they have dates.
+    Args:
+        returns: Log-returns with a row a day and a column a series, for at least 20 days. Rows
+            without dates must be oldest first.
+        model: "born" is a circuit on the residuals of GARCH and DCC-t (dynamic conditional
+            correlation with a Student-t copula). Its classical rivals are "dcc-t",
+            "scale-regression", "filtered-historical" and "historical".
+        seed: For the draws that calibrate the model's tails.
 
     >>> from bornbench import fx_prices, log_returns
     >>> forecaster = fit_forecaster(log_returns(fx_prices(["EURUSD", "GBPUSD"])))
@@ -54,7 +58,11 @@ def fit_forecaster(returns: Tabular, model: str = "born", seed: int = 0) -> Fore
 
 @attrs.frozen
 class Forecasting(Contender):
-    """`fit_forecaster` of this `model`."""
+    """`fit_forecaster` as a contender, for `tasks.forecast`.
+
+    Args:
+        model: As in `fit_forecaster`.
+    """
 
     model: str = attrs.field(default="born", validator=check(require_choice, MODELS))
 
@@ -62,9 +70,11 @@ class Forecasting(Contender):
     of_bits: ClassVar[bool] = False
 
     def check(self, data: Distribution) -> None:
+        """Require returns in time order, within the size limits. See `Contender.check`."""
         require_size(require_history(data).returns, FEWEST_DAYS)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Fit a `Forecaster` to the history. See `Contender.train`."""
         forecaster = fitted_to(require_history(data).returns, self.model, seed)
         return Trained(forecaster, forecaster.n_params)
 
@@ -81,7 +91,7 @@ def require_size(returns: pd.DataFrame, fewest: int) -> None:
 
 
 def fitted_to(days: pd.DataFrame, model: str, seed: int) -> Forecaster:
-    """For days that are checked and in order. A series may have stood still on all of them."""
+    """Fit a forecaster to days that are already checked and sorted. A series may be constant."""
     require_size(days, FEWEST_DAYS)
     import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before it can be limited.
 

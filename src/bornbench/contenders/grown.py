@@ -26,9 +26,11 @@ class _Grown(Contender):
     seeded: ClassVar[bool] = False
 
     def sized(self, parameters: int) -> Self:
+        """Set `parameters`. See `Contender.sized`."""
         return attrs.evolve(self, parameters=parameters)
 
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        """Four amounts of smoothing, and a smaller model. See `Contender.search_space`."""
         fewer = {"parameters": (data.n_bits + self._size(data)) // 2}
         return [
             {},
@@ -38,6 +40,7 @@ class _Grown(Contender):
         ]
 
     def check(self, data: Distribution) -> None:
+        """Check the data's width and the parameter budget. See `Contender.check`."""
         require_growable(data, self._size(data))
 
     def _size(self, data: Distribution) -> int:
@@ -46,24 +49,39 @@ class _Grown(Contender):
 
 @attrs.frozen
 class GrownBorn(_Grown):
-    """`grow_circuit`, by default to four parameters a bit."""
+    """A Born machine whose circuit is grown from the data, by `grow_circuit`.
+
+    Args:
+        parameters: The most Pauli rotations, by default four for each bit.
+        smoothing: As in `grow_circuit`.
+        graph: As in `grow_circuit`.
+        loss: As in `grow_circuit`.
+    """
 
     graph: Graph | None = None
     loss: Loss | LossFunction | None = None
 
     def check(self, data: Distribution) -> None:
+        """Check the budget and the width, which a `loss` limits more. See `Contender.check`."""
         require_growable(data, self._size(data), MAX_WIDE_BITS if self.loss is None else MAX_BITS)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Grow the circuit. See `Contender.train`."""
         options: dict[str, Any] = {"loss": self.loss, "smoothing": self.smoothing, "seed": seed}
         return Trained.of(grow_circuit(data, self._size(data), self.graph, **options))
 
 
 @attrs.frozen
 class GrownBoltzmann(_Grown):
-    """`grow_boltzmann`, by default to four parameters a bit."""
+    """A Boltzmann machine whose couplings are grown from the data, by `grow_boltzmann`.
+
+    Args:
+        parameters: The most parameters, by default four for each bit.
+        smoothing: As in `grow_boltzmann`.
+    """
 
     smoothing: float = 2
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Grow the machine, which needs no seed. See `Contender.train`."""
         return Trained.of(grow_boltzmann(data, self._size(data), smoothing=self.smoothing))

@@ -24,7 +24,11 @@ OPTIONAL_COUNT: Any = attrs.validators.optional(check(require_count))
 
 @attrs.frozen(kw_only=True)
 class Machine(Contender):
-    """Its budget is `parameters`, or those of a lattice circuit of so many `layers` if fewer."""
+    """The base of `Born` and `Rbm`.
+
+    Its parameter budget is the smaller of `parameters` and the count of a lattice circuit with
+    `layers` layers.
+    """
 
     layers: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
     parameters: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
@@ -33,9 +37,11 @@ class Machine(Contender):
     checkpoints: tuple[int, ...] = attrs.field(default=(), repr=False)
 
     def sized(self, parameters: int) -> Self:
+        """Set `parameters`, and clear `layers`. See `Contender.sized`."""
         return attrs.evolve(self, parameters=parameters, layers=None)
 
     def check(self, data: Distribution) -> None:
+        """Require at most 256 bits, and a parameter for each. See `Contender.check`."""
         require_width(data)
         require_budget(self.parameters, data)
 
@@ -51,7 +57,7 @@ class Machine(Contender):
         seed: int,
         start: Floats | None = None,
     ) -> Trained:
-        """Follows `bayes_error` against the training rows, where tables are cheap."""
+        """Run `fit`, and record `bayes_error` against the training rows if tables are cheap."""
         monitor: Monitor | None = None
         if self.monitored and objective.model.exact and data.n_bits <= TABLE_BITS:
             target = data.table()

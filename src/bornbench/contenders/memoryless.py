@@ -1,4 +1,4 @@
-"""The default generator: the forecaster's model without its memory, on the series' own margins."""
+"""The default generator: the forecaster's model without its memory of earlier days."""
 
 from typing import ClassVar
 
@@ -33,15 +33,21 @@ _RAREST = 1e-9
 
 @attrs.frozen
 class MemorylessBorn(Contender):
-    """A circuit on the residuals of a Student-t copula, for up to 1,000 series."""
+    """The default model of `fit_generator`, which draws independent days of up to 1,000 series.
+
+    It is a circuit on the residuals of a Student-t copula: the "born" model of `fit_forecaster`
+    without GARCH or any other dependence on earlier days.
+    """
 
     seeded: ClassVar[bool] = False
     of_bits: ClassVar[bool] = False
 
     def check(self, data: Distribution) -> None:
+        """Require returns, within the size limits. See `Contender.check`."""
         require_size(require_returns(data).returns, 2)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Fit the copula and the circuit, as a `ReturnGenerator`. See `Contender.train`."""
         import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before it can be limited.
         from scipy.special import ndtr
 
@@ -65,9 +71,10 @@ class MemorylessBorn(Contender):
 
 
 def _normal_scores(returns: Floats, seed: int) -> Floats:
-    """The days of a spike take their places in it as the other series suggest, with noise.
+    """Normal scores, with ties (such as zero returns) ranked by a related series plus noise.
 
-    Placed at random, they would hide dependence here, and again when draws fall into the spike.
+    Breaking ties at random would hide dependence twice: here, and when draws land on the tied
+    value.
     """
     from scipy.special import ndtri
 
@@ -88,7 +95,7 @@ def _normal_quantiles(n: int) -> Quantiles:
 
 
 def _quantiles(series: Floats, levels: Floats) -> Floats:
-    """Return k of n sits at the level (k + 1/2) / n, and a power law goes on from the extremes."""
+    """Empirical quantiles with power-law tails. The k-th of n returns is at (k + 1/2) / n."""
     ordered, n = smoothed(series), len(series)
     inside, middle = np.interp(levels, (np.arange(n) + 0.5) / n, ordered), np.median(ordered)
     rarity = 0.5 / n / np.minimum(levels, 1 - levels).clip(_RAREST)
@@ -96,7 +103,7 @@ def _quantiles(series: Floats, levels: Floats) -> Floats:
 
 
 def _with_means(margins: Margins, scores: Singles, means: Floats) -> Margins:
-    """Stretch one side of each series and shrink the other, so that a return of zero stays."""
+    """Match the means by stretching one side of each series and shrinking the other; 0 stays 0."""
     apply_margins(scores, margins.pieces)
     drawn = scores.mean(axis=1, dtype=float)
     sizes = np.abs(scores, out=scores).mean(axis=1, dtype=float)

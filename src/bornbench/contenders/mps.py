@@ -15,10 +15,13 @@ from bornbench.training.trained import Trained
 
 @attrs.frozen
 class Mps(Contender):
-    """`fit_mps` at this `bond`, or at the largest below it that fits in `parameters`.
+    """A Born machine that is a matrix product state, trained by `fit_mps`.
 
-    They count as the free ones: a change of basis on a bond changes no probability. With
-    `fixed_ones`, every string has the data's number of ones.
+    Args:
+        bond: The bond dimension. It is lowered until the model fits in `parameters`.
+        fixed_ones: Allow only strings with the data's number of ones, which every row must share.
+        parameters: The most free parameters. Gauge freedom is not counted, since a change of basis
+            on a bond changes no probability.
     """
 
     bond: int = attrs.field(default=4, validator=check(require_count))
@@ -26,19 +29,22 @@ class Mps(Contender):
     parameters: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
 
     def sized(self, parameters: int) -> "Mps":
+        """Set `parameters`. See `Contender.sized`."""
         return attrs.evolve(self, parameters=parameters)
 
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
-        """Bond 1 is independent bits, and stays so."""
+        """Up to five bond dimensions, or just 1 if `bond` is 1. See `Contender.search_space`."""
         wanted = (self.bond * k // 2 or 1 for k in (2, 4, 1, 8, 3)) if self.bond > 1 else [1]
         bonds = (attrs.evolve(self, bond=bond)._model(data).bonds.max() for bond in wanted)
         return [{"bond": int(bond)} for bond in dict.fromkeys(bonds)]
 
     def check(self, data: Distribution) -> None:
+        """Check the budget and, with `fixed_ones`, the rows' counts. See `Contender.check`."""
         require_budget(self.parameters, data)
         self._model(data)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Run `fit_mps`, and count the free parameters. See `Contender.train`."""
         model = self._model(data)
         run = fit_mps(data, model.bond, ones=model.ones, seed=seed)
         return Trained.of(run)._replace(parameters=_free(model))

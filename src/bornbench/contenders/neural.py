@@ -31,10 +31,20 @@ _DISCRIMINATOR_UNITS = 64
 
 @attrs.frozen
 class Neural(Contender):
-    """An "rnn", a "vae" or a "gan", by Adam until validation rows stop gaining.
+    """A neural network as a classical rival. It needs the extra `torch`.
 
-    It has `hidden` units, or the most that fit in `parameters`. Those are the generator's alone:
-    an encoder or a discriminator is not counted. `latent` is the size of a decoder's noise.
+    It trains by Adam, and stops early when validation rows no longer improve.
+
+    Args:
+        kind: "rnn" for a recurrent network, "vae" for a variational autoencoder, or "gan" for a
+            generative adversarial network.
+        hidden: The number of hidden units. It is lowered until the model fits in `parameters`.
+        latent: The dimension of the noise that a VAE or GAN decodes, at most `hidden`.
+        own_readouts: In an RNN, give each bit position its own output weights.
+        rate: Adam's learning rate.
+        steps: The most Adam steps before a last short round on all rows.
+        parameters: The most parameters of the generator. An encoder or a discriminator is not
+            counted.
     """
 
     kind: str = attrs.field(validator=check(require_choice, ("rnn", "vae", "gan")))
@@ -46,9 +56,11 @@ class Neural(Contender):
     parameters: int | None = attrs.field(default=None, validator=OPTIONAL_COUNT)
 
     def sized(self, parameters: int) -> "Neural":
+        """Set `parameters`. See `Contender.sized`."""
         return attrs.evolve(self, parameters=parameters)
 
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        """Three learning rates, and two other shapes. See `Contender.search_space`."""
         rates = [{"rate": self.rate * k} for k in (3, 1 / 3)]
         if self.kind == "rnn":
             return [
@@ -60,11 +72,13 @@ class Neural(Contender):
         return [{}, *({"latent": max(1, int(self.latent * k))} for k in (0.5, 2)), *rates]
 
     def check(self, data: Distribution) -> None:
+        """Require torch, at most 256 bits, and a large enough budget. See `Contender.check`."""
         load_torch()
         require_width(data)
         self._generator(data.n_bits)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Train with early stopping, and keep only the generator. See `Contender.train`."""
         model = generator = self._generator(data.n_bits)
         if isinstance(generator, Decoder) and self.kind == "vae":
             model = Autoencoder(generator.n_bits, generator.hidden, generator.latent)
@@ -96,7 +110,7 @@ class Neural(Contender):
         return Trained.of(attrs.evolve(run, fitted=fitted))
 
     def _generator(self, n: int) -> Network:
-        """The largest that fits. The smallest may need the plainer kind."""
+        """The largest network within the budget. If none fits, try a simpler architecture."""
         for plain in False, True:
             for hidden in range(self.hidden, 0, -1):
                 model: Network = Recurrent(n, hidden, self.own_readouts and not plain)

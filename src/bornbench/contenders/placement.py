@@ -19,10 +19,20 @@ _CENTRE, _LEAF = 1, 2
 
 
 def place_bits(graph: Graph, data: Distribution, seed: int = 0) -> Graph:
-    """Renumber the graph so that its edges join the bits with the most mutual information.
+    """Assign bits to a chip's qubits, so that strongly dependent bits become neighbours.
 
-    A shallow circuit cannot use all edges at once, so a local search picks both the places and the
-    edges that count. Node k of the result is bit k, and `labels[k]` is still a qubit of the chip.
+    In a shallow circuit a qubit can depend exactly on only one neighbour. A local search therefore
+    chooses both the assignment and the edges that count, to maximise the mutual information along
+    them.
+
+    Args:
+        graph: The chip's graph, with one qubit for each bit and at most 256.
+        data: The rows or the table whose mutual information is measured.
+        seed: For the local search.
+
+    Returns:
+        The same graph, renumbered so that node k is bit k. ``labels[k]`` still names the chip's
+        qubit.
 
     >>> from bornbench import Samples
     >>> twins = Samples([[0, 0, 0], [0, 1, 0], [1, 0, 1], [1, 1, 1]])
@@ -53,10 +63,11 @@ def place_bits(graph: Graph, data: Distribution, seed: int = 0) -> Graph:
 
 
 def _stars(arrows: list[Edge], neighbours: list[list[int]]) -> Floats:
-    """A weight for each edge: 1 in the stars that taking (centre, leaf) `arrows` in turn gives.
+    """Weigh the edges: 1 in the stars built greedily from the (centre, leaf) `arrows`.
 
-    One CZ layer shows a qubit only the parity of its neighbours. A leaf can follow its centre
-    exactly if its other neighbours are in no star, and so can wait in |0> until the last layer.
+    A star is a centre qubit with leaves that depend on it. One CZ layer shows a qubit only the
+    parity of its neighbours. So a leaf can follow its centre exactly if its other neighbours are in
+    no star, and can stay in the state 0 until the last layer.
     """
     roles, weights = [0] * len(neighbours), np.zeros((len(neighbours), len(neighbours)))
     for centre, leaf in arrows:

@@ -31,23 +31,34 @@ OPTIMIZERS: dict[str, tuple[Optimizer, int]] = {
 }
 RBM_STEPS = 8000
 
-independent_bits, chow_liu = NAMED["independent-bits"], NAMED["chow-liu"]
-autoregressive, without_circuit = NAMED["autoregressive"], NAMED["no-circuit"]
+independent_bits = NAMED["independent-bits"]
+"""The contender "independent-bits", which fits one probability for each bit."""
+chow_liu = NAMED["chow-liu"]
+"""The contender "chow-liu", which fits the maximum-likelihood tree of bits."""
+autoregressive = NAMED["autoregressive"]
+"""The contender "autoregressive", a logistic regression of each bit on all before it."""
+without_circuit = NAMED["no-circuit"]
+"""The contender "no-circuit", which is `deep_born` with independent bits for its circuit."""
 independent_series = NAMED["independent-series"]
-gaussian_copula, student_t_copula = NAMED["gaussian-copula"], NAMED["student-t-copula"]
+"""The contender "independent-series", which draws each series of returns on its own."""
+gaussian_copula = NAMED["gaussian-copula"]
+"""The contender "gaussian-copula", a Gaussian copula on the marginals of the returns."""
+student_t_copula = NAMED["student-t-copula"]
+"""The contender "student-t-copula", a Student-t copula on the marginals of the returns."""
 
 
 def on_returns(name: str, layers: int = 2, steps: int = 300) -> Contender:
-    """A named contender with the depth and the steps of Coyle et al., where it is one of theirs."""
+    """The named contender as `compare` runs it. `layers` and `steps` size lattices and RBMs."""
     contender = as_contender(name, "model")
     if isinstance(contender, Machine) and (contender.layers or name == "rbm"):
         contender = attrs.evolve(contender, layers=contender.layers and layers, steps=steps)
-    if name == "rbm-biases":  # A forest will judge it, so the like of one picks its scale.
+    if name == "rbm-biases":  # A forest will judge it, so a discriminator picks its scale.
         return Tuned(contender, judges=(bayes_error, forest(50)))
     return Tuned(contender) if name == "rbm-matched" else contender
 
 
 def alcazar_born(optimizer: str = "lbfgs", ansatz: str = "ion-trap") -> Born:
+    """The contender behind `portfolio_born`."""
     require_choice("optimizer", optimizer, OPTIMIZERS)
     require_choice("ansatz", ansatz, ("ion-trap", "lattice"))
     method, steps = OPTIMIZERS[optimizer]
@@ -56,6 +67,7 @@ def alcazar_born(optimizer: str = "lbfgs", ansatz: str = "ion-trap") -> Born:
 
 
 def alcazar_rbm(training: str = "pcd", sweeps: int = 1, steps: int = RBM_STEPS) -> Rbm:
+    """The contender behind `portfolio_rbm`."""
     require_choice("training", training, ("pcd", "cd", "exact"))
     require_count("sweeps", sweeps)
     rbm = cast("Rbm", NAMED["rbm-pcd"])
@@ -69,10 +81,17 @@ def alcazar_rbm(training: str = "pcd", sweeps: int = 1, steps: int = RBM_STEPS) 
 def fit_generator(
     returns: Tabular, model: ContenderLike = "born", seed: int = 0, *, bits: int = 3
 ) -> ReturnGenerator:
-    """Train a generator of independent days like those of history: our best Born machine, or any.
+    """Train a model that draws synthetic days of returns, each independent of the others.
 
-    `model` is a contender or its name, and here "born" is "born-memoryless". A model of bits
-    learns a Gray code of `bits` bits a series, with bins crowded into the tails.
+    The draws ignore today's volatility. To forecast risk, use `fit_forecaster`.
+
+    Args:
+        returns: The history, with a row a day and a column a series.
+        model: A contender, its name, or a function of (data, seed). Here "born" means
+            "born-memoryless", our best Born machine.
+        seed: For the training.
+        bits: Bits a series, for a model of bits. The encoding is a Gray code whose bins are
+            concentrated in the tails.
 
     >>> fit_generator([[1, 5], [2, 7], [4, 6]], "gaussian-copula").sample(1000, seed=1).shape
     (1000, 2)
@@ -84,32 +103,65 @@ def fit_generator(
 
 
 def paper_born(data: Distribution, seed: int = 0, layers: int = 2, steps: int = 300) -> Run:
-    """The contender "born-paper": the lattice circuit of Coyle et al., by Adam on Sinkhorn."""
+    """Train "born-paper", the lattice circuit of Coyle et al., by Adam on Sinkhorn.
+
+    Args:
+        data: The training data, as `Samples` or a `Table`.
+        seed: For the initial parameters and all sampling in training.
+        layers: The circuit's layers, each with one parameter a qubit.
+        steps: The number of Adam steps.
+    """
     return cast("Run", on_returns("born-paper", layers, steps)(data, seed))
 
 
 def placed_born(data: Distribution, seed: int = 0, layers: int = 2, steps: int = 300) -> Run:
-    """The contender "born-placed": `paper_born`, with its bits placed by `place_bits`."""
+    """Train "born-placed", which is `paper_born` with bits assigned to qubits by `place_bits`.
+
+    Args:
+        data: The training data, as `Samples` or a `Table`.
+        seed: For the initial parameters and all sampling in training.
+        layers: As in `paper_born`.
+        steps: As in `paper_born`.
+    """
     return cast("Run", on_returns("born-placed", layers, steps)(data, seed))
 
 
 def bias_rbm(data: Distribution, seed: int = 0, layers: int = 2, steps: int = 300) -> Run:
-    """The contender "rbm-biases": as many biases as the circuit has parameters, and fixed weights.
+    """Train "rbm-biases", the RBM of Coyle et al., which learns only its biases.
 
-    Their scale is the one of five that is hardest to tell from validation rows.
+    Its weights are random and fixed. Of five scales for them, it keeps the one whose samples are
+    hardest to tell from validation rows.
+
+    Args:
+        data: The training data, as `Samples` or a `Table`.
+        seed: For the initial parameters and all sampling in training.
+        layers: The RBM gets as many biases as a lattice circuit of this depth has parameters.
+        steps: As in `contenders.Rbm`.
     """
     return cast("Run", on_returns("rbm-biases", layers, steps)(data, seed))
 
 
 def full_rbm(data: Distribution, seed: int = 0, steps: int = 300) -> Run:
-    """The contender "rbm": a hidden unit for each bit, and everything trained."""
+    """Train "rbm", which has a hidden unit for each bit and learns all weights and biases.
+
+    Args:
+        data: The training data, as `Samples` or a `Table`.
+        seed: For the initial parameters and all sampling in training.
+        steps: As in `contenders.Rbm`.
+    """
     return cast("Run", Rbm(steps=steps)(data, seed))
 
 
 def matched_rbm(data: Distribution, seed: int = 0, layers: int = 2, steps: int = 300) -> Run:
-    """The contender "rbm-matched": everything trained, and as many parameters as the circuit.
+    """Train "rbm-matched", a fully trained RBM pruned to a circuit's number of parameters.
 
     Validation rows choose among up to three numbers of hidden units.
+
+    Args:
+        data: The training data, as `Samples` or a `Table`.
+        seed: For the initial parameters and all sampling in training.
+        layers: The RBM gets as many parameters as a lattice circuit of this depth.
+        steps: As in `contenders.Rbm`.
     """
     return cast("Run", on_returns("rbm-matched", layers, steps)(data, seed))
 
@@ -117,10 +169,14 @@ def matched_rbm(data: Distribution, seed: int = 0, layers: int = 2, steps: int =
 def portfolio_born(
     data: Distribution, seed: int = 0, optimizer: str = "lbfgs", ansatz: str = "ion-trap"
 ) -> Run:
-    """The contender "born-ion-trap": that of Alcazar et al., on the clipped KL divergence.
+    """Train "born-ion-trap", the Born machine of Alcazar et al., on the clipped KL divergence.
 
-    `optimizer` is "lbfgs" or "cma-es". The "lattice" ansatz has as many layers as fit in the
-    ion trap's count of parameters.
+    Args:
+        data: The training data, as `Samples` or a `Table`.
+        seed: For the initial parameters and all sampling in training.
+        optimizer: "lbfgs", or "cma-es" as in the paper.
+        ansatz: "ion-trap", or "lattice" with as many layers as fit in the same number of
+            parameters.
     """
     return cast("Run", alcazar_born(optimizer, ansatz)(data, seed))
 
@@ -132,13 +188,26 @@ def portfolio_rbm(
     sweeps: int = 1,
     steps: int = RBM_STEPS,
 ) -> Run:
-    """The contender "rbm-pcd": that of Alcazar et al., with a hidden unit for every two bits.
+    """Train "rbm-pcd", the RBM of Alcazar et al., with a hidden unit for every two bits.
 
-    `training` is "pcd" or "cd", each with `sweeps` Gibbs sweeps a step, or "exact".
+    Args:
+        data: The training data, as `Samples` or a `Table`.
+        seed: For the initial parameters and all sampling in training.
+        training: How the gradient is computed: "pcd" for persistent contrastive divergence, "cd"
+            for contrastive divergence, or "exact".
+        sweeps: Gibbs sweeps a step, for "pcd" and "cd".
+        steps: The number of gradient steps.
     """
     return cast("Run", alcazar_rbm(training, sweeps, steps)(data, seed))
 
 
 def deep_born(data: Distribution, seed: int = 0, whiten: bool = True) -> ReturnGenerator:
-    """The contender "born-deep", or without `whiten` "born-unwhitened"."""
+    """Train "born-deep", a deep circuit that generates returns of up to 10 series.
+
+    Args:
+        data: Training rows that hold their returns, as a task on returns gives them. For a plain
+            table of returns, call ``fit_generator(returns, "born-deep")``.
+        seed: For the initial parameters and the calibration draws.
+        whiten: Remove the correlations classically first. False gives "born-unwhitened".
+    """
     return cast("ReturnGenerator", DeepBorn(whiten)(data, seed))

@@ -33,14 +33,28 @@ _UPDATES_PER_STEP = 10
 
 @attrs.frozen(kw_only=True)
 class Rbm(Machine):
-    """An RBM with `hidden` units for each bit, or else as large as its budget.
+    """A restricted Boltzmann machine (RBM), trained by maximum likelihood.
 
-    With `biases_only` its weights are fixed, and normal with the deviation `weight_scale`; without
-    it, they may start so. Under a budget, a machine with `spare` units more than it needs is
-    trained, and loses its weakest connections. `sparse` keeps only as many as an Aspen lattice has.
-
-    Without a `sampler` it trains exactly while its smaller layer has at most 12 units, and
-    otherwise on persistent chains. With one, it takes `steps` steps of the `optimizer`.
+    Args:
+        layers: Sets a parameter budget equal to that of a lattice circuit of this depth.
+        parameters: A parameter budget. With `layers` too, the smaller applies. Under a budget, a
+            machine that is too large is trained, pruned of its weakest connections, and trained
+            again.
+        steps: The length of training. With a `sampler`, it counts optimiser steps. Without one,
+            each step is 5 L-BFGS iterations or 10 Adam updates.
+        hidden: Hidden units for each bit. Under a budget, the budget sets their number instead.
+        biases_only: Train only the biases, and keep the weights fixed at random values.
+        weight_scale: The standard deviation of normal weights: the fixed ones with `biases_only`,
+            where it is 4 by default, and otherwise the initial ones.
+        spare: Under a budget, how many more hidden units than necessary to train before pruning.
+        sparse: Keep only as many connections as an Aspen lattice has edges.
+        sampler: Estimates the model's side of the gradient. With None, training is exact while the
+            smaller layer has at most 12 units, and otherwise uses persistent Gibbs chains.
+        optimizer: Used only with a `sampler`. "falling" is gradient descent whose rate decays to 0.
+        batch: Data rows a step, or None for all. The automatic Gibbs chains always use 250.
+        monitored: Record `bayes_error` against the training data in the training curve, if the
+            model is exact and small enough to tabulate.
+        checkpoints: Earlier step counts, in rising order, at which `train` also keeps the run.
     """
 
     hidden: float = attrs.field(default=1, validator=check(require_positive))
@@ -53,6 +67,10 @@ class Rbm(Machine):
     batch: int | None = None
 
     def search_space(self, data: Distribution) -> list[dict[str, Any]]:
+        """Five training lengths, or under a budget up to three numbers of hidden units.
+
+        With `biases_only` it is five scales of the weights. See `Contender.search_space`.
+        """
         n, budget = data.n_bits, self._budget(data.n_bits)
         if self.biases_only:
             return [{"weight_scale": scale} for scale in WEIGHT_SCALES]
@@ -62,6 +80,7 @@ class Rbm(Machine):
         return [{"steps": max(1, self.steps // k)} for k in (1, 10, 30, 3, 100)]
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Build the machine, prune it to any budget, and fit it. See `Contender.train`."""
         n, budget = data.n_bits, self._budget(data.n_bits)
         hidden, sampler = int(self.hidden * n), self.sampler or Exact()
         if budget:
@@ -99,13 +118,13 @@ class Rbm(Machine):
         if self.sampler is None and min(n, machine.n_hidden) <= _ENUMERATED_UNITS:
             optimizer = Lbfgs(_ITERATIONS_PER_STEP, tolerance=1e-8)
         elif self.sampler is None:
-            # Weights that grow any faster leave the chains behind, and the wider the sooner.
+            # At a higher rate the chains lag behind the weights, the more so for wide data.
             optimizer = Adam(0.02 if self.biases_only else 0.13 / n)
             machine, batch = attrs.evolve(machine, sampler=Gibbs()), BATCH
             steps *= _UPDATES_PER_STEP
         elif isinstance(optimizer, str):
             # At a fixed rate PCD never settles.
-            # With one sweep a step, a small machine soon grows weights that stop its chains.
+            # With one sweep a step, a small machine soon grows weights that stop mixing.
             chains = self.sampler if isinstance(self.sampler, Gibbs) else None
             slow = chains and (chains.method, chains.sweeps) == ("pcd", 1)
             optimizer = Sgd(Decay(min(n / 6, 1.0) if slow else 1.5, steps))

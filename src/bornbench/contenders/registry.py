@@ -59,10 +59,14 @@ NAMED: Mapping[str, Contender] = MappingProxyType(
         "student-t-copula": CopulaFit("student-t"),
     }
 )
+"""The built-in contenders by name, as `benchmark` and `compare` accept them.
+
+Each is immutable. Use its `changed` method for a copy with other settings.
+"""
 
 
 def listed(models: str | Iterable[str], every: Sequence[str]) -> list[str]:
-    """The names in a command's option `models`, where "all" stands for `every`."""
+    """Expand a command's `models` option into distinct names, with "all" replaced by `every`."""
     names = [models] if isinstance(models, str) else list(models)
     for name in names:
         require_choice("models", name, ["born", *NAMED, "all"])
@@ -70,6 +74,7 @@ def listed(models: str | Iterable[str], every: Sequence[str]) -> list[str]:
 
 
 def as_contender(given: ContenderLike, option: str = "A contender") -> Contender:
+    """The contender that a name or a function stands for. `option` names it in errors."""
     if isinstance(given, str):
         require_choice(option, given, ["born", *NAMED])
         return NAMED["born-paper" if given == "born" else given]

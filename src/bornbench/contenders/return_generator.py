@@ -1,4 +1,4 @@
-"""A trained model together with the way from its bits back to returns."""
+"""A trained model of bits, with the steps that decode its bits into returns."""
 
 from typing import Any
 
@@ -22,9 +22,13 @@ __all__ = ["ReturnGenerator"]
 
 @attrs.frozen(eq=False, repr=False)
 class ReturnGenerator(Value):
-    """Draws synthetic returns: `fitted` gives bits, `code` decodes them, and `mixing` follows.
+    """A trained model that draws synthetic returns. `fit_generator` gives one.
 
-    Without a mixing, the code is that of the returns themselves. A copula gives returns at once.
+    Args:
+        fitted: The trained model. It samples bits, or, like a copula, returns directly.
+        code: The encoding that decodes the model's bits. Without a `mixing`, it gives the returns
+            themselves.
+        mixing: Classical steps that turn the decoded components into returns, or None.
     """
 
     fitted: Any
@@ -33,15 +37,21 @@ class ReturnGenerator(Value):
 
     @property
     def series(self) -> tuple[Name, ...]:
+        """The names of the series, in the order of the columns."""
         return self.code.columns
 
     @property
     def n_params(self) -> float:
-        """Those of the model and of the mixing. The marginals are not counted."""
+        """The number of parameters of the model and the mixing, without the marginals."""
         return parameters_of(self.fitted) + (self.mixing.n_params if self.mixing else 0)
 
     def sample(self, n: int, *, seed: int) -> pd.DataFrame:
-        """Draw `n` independent days. The same seed gives the same days."""
+        """Draw independent days, as a DataFrame with a column for each series.
+
+        Args:
+            n: The number of days.
+            seed: The same seed gives the same days.
+        """
         require_count("n", n)
         rows = Adapted(self.fitted, self.code.n_bits).sample(n, seed=seed)
         if isinstance(rows, Samples):
@@ -49,11 +59,17 @@ class ReturnGenerator(Value):
         return checked_returns(rows, self.series, varied=False)
 
     def decode(self, samples: Samples | ArrayLike, *, seed: int) -> pd.DataFrame:
-        """Returns for rows of bits, such as a quantum computer's measurements of the circuit."""
+        """Convert rows of bits to returns, such as the circuit's shots from a quantum computer.
+
+        Args:
+            samples: Rows of zeros and ones, as wide as the model.
+            seed: For the value that is drawn within each bin.
+        """
         decoded = self.code.decode(samples, seed=seed)
         return self.mixing.returns(decoded) if self.mixing else decoded
 
 
 def decoding(generator: Generator[Any], code: Code) -> ReturnGenerator:
+    """Wrap a generator so that it draws returns, unless it is a `ReturnGenerator` already."""
     model = unwrapped(generator)
     return model if isinstance(model, ReturnGenerator) else ReturnGenerator(model, code)

@@ -42,12 +42,24 @@ def _settings(grid: Grid | None) -> tuple[dict[str, Any], ...] | None:
 
 @attrs.frozen
 class Tuned(Contender):
-    """Tries a contender's settings on a fifth of the rows, and trains the best again on all.
+    """Wraps a contender to choose its hyperparameters on validation rows.
 
-    `grid` maps settings, or a function's keywords, to their values. A built-in contender has a grid
-    of its own. Each trial has its own seed, and `trials` beyond the grid repeat it. The first of
-    the `judges` that all trials have decides: by default the likelihood, and otherwise a forest.
-    Forecasters are judged on the latest days, by their likelihood or else the energy score.
+    Each setting is trained on four fifths of the rows and scored on the rest. The best is trained
+    again on all rows, and that model is kept unless it scores worse. Forecasters are scored on the
+    latest days, by their likelihood or else the energy score, and always keep the retrained model.
+
+    Args:
+        contender: The contender to tune, or its name, or a function of (data, seed).
+        grid: Maps settings, or a function's keywords, to lists of values, or lists a dictionary of
+            settings for each trial. By default it is the contender's own `search_space`.
+        trials: The number of trials, by default one for each setting. Each has its own seed, and
+            trials beyond the grid repeat it, unless the contender ignores its seed.
+        judges: The metrics that rank the trials. The first that every trial has decides: by default
+            the likelihood, or else the error of a random forest.
+
+    >>> from bornbench import Table
+    >>> Tuned("chow-liu", {"prior_variance": [1, 9]}).train(Table([3, 1, 1, 3]), seed=0).trials
+    2
     """
 
     contender: Contender = attrs.field(converter=as_contender)
@@ -59,20 +71,25 @@ class Tuned(Contender):
 
     @property
     def of_bits(self) -> bool:  # type: ignore[override]
+        """Whether the inner contender's samples are always bits in the data's own encoding."""
         return self.contender.of_bits
 
     def on_gpu(self) -> "Tuned":
+        """Move the inner contender. See `Contender.on_gpu`."""
         moved = self.contender.on_gpu()
         return self if moved is self.contender else attrs.evolve(self, contender=moved)
 
     def sized(self, parameters: int) -> "Tuned":
+        """Resize the inner contender. See `Contender.sized`."""
         return attrs.evolve(self, contender=self.contender.sized(parameters))
 
     def check(self, data: Distribution) -> None:
+        """Check the inner contender under every setting of `grid`. See `Contender.check`."""
         for settings in self.grid or [{}]:
             self.contender.changed(settings).check(data)
 
     def train(self, data: Distribution, seed: int) -> Trained:
+        """Run the trials, and retrain the best. Shots count all trials. See `Contender.train`."""
         key, space = root_key(seed), self.grid or self.contender.search_space(data)
         count = self.trials or len(space)
         candidates = [
@@ -96,7 +113,7 @@ class Tuned(Contender):
         if instance.training is not data:
             tried.append(contender.train(data, own))
             # It has now seen the validation rows. If it still does worse on them, it was unlucky.
-            # A forecaster must stand on the last day, whatever it scores.
+            # A forecaster must have seen the last day, whatever it scores.
             again = attrs.evolve(judged[best], trained=tried[-1])
             if isinstance(data, History) or self._best([again, judged[best]]) == 0:
                 final = tried[-1]
@@ -113,7 +130,7 @@ class Tuned(Contender):
 
 
 def _validation(data: Distribution, key: Key) -> Instance:
-    """Data that cannot be split are their own yardstick."""
+    """Set validation rows aside. Data that cannot be split are scored on draws from themselves."""
     training, validation = set_aside(data, key)
     return Instance(training, validation or draw(data, _DRAWS, key))
 
@@ -126,6 +143,7 @@ def own_trials(contender: Contender) -> int:
 
 
 def with_trials(contender: Contender, trials: int) -> Contender:
+    """Wrap a contender in `Tuned`, or update its wrapper, to run this many trials."""
     if isinstance(contender, Encoded):
         return attrs.evolve(contender, contender=with_trials(contender.contender, trials))
     return attrs.evolve(
@@ -142,7 +160,7 @@ def described(contender: Contender) -> str:
     if isinstance(contender, Tuned):
         return f"{described(contender.contender)}, tuned"
     if isinstance(contender, Encoded):
-        return f"{described(contender.contender)}, under a code of its own"
+        return f"{described(contender.contender)}, with its own encoding"
     own = init_fields(contender)
     differences = {
         name: [k for k, value in init_fields(other).items() if own[k] != value and k != "monitored"]

@@ -1,1 +1,1 @@
-"""Portfolio solvers, and the targets that they give."""
+"""Portfolio solvers, and the target distributions built from them."""

@@ -59,7 +59,7 @@ def require_level(value: object) -> None:
 
 
 def reach(mean: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """The lowest and highest return, over the last axis. They are inf and -inf if there is none.
+    """The lowest and highest attainable return, over the last axis, or inf and -inf if none is.
 
     >>> [float(end) for end in reach(np.array([1.0, 3.0]), np.zeros(2), np.full(2, 0.75))]
     [1.5, 2.5]
@@ -79,13 +79,14 @@ def reach(mean: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
 
 
 def can_return(level: float, mean: Floats, low: Floats, high: Floats) -> NDArray[np.bool_]:
+    """Whether some weights within the bounds give exactly the return `level`."""
     lowest, highest = reach(mean, low, high)
     slack = _ROUNDING * np.abs(mean).max()
     return np.asarray((lowest - slack <= level) & (level <= highest + slack))
 
 
 def excess(mean: Floats, level: float) -> Floats:
-    """Each mean less the target. A rounding error becomes 0, or a solver would trade on it."""
+    """Each mean minus the target. Rounding errors become 0, or a solver would exploit them."""
     gaps = mean - level
     return np.where(np.abs(gaps) > _ROUNDING * np.abs(mean).max(), gaps, 0.0)
 
@@ -109,7 +110,7 @@ def count_subsets(n: int, cardinality: int) -> int:
 
 
 def subsets(n: int, cardinality: int) -> Iterator[Ints]:
-    """Every choice of assets, as rows of their positions, in parts that fit in the cache."""
+    """Every subset of assets as a row of positions, in chunks that fit in the CPU's cache."""
     choices = itertools.combinations(range(n), cardinality)
     rows = max(1, _CHUNK_ENTRIES // cardinality**2)
     while part := list(itertools.islice(choices, rows)):

@@ -19,9 +19,17 @@ __all__ = ["min_cvar_portfolio"]
 def min_cvar_portfolio(
     returns: Tabular, target_return: float, bounds: Bounds = (0, 1), level: float = 0.95
 ) -> Portfolio | None:
-    """The portfolio of least CVaR that returns exactly the target on average, or None.
+    """Find the weights with the least conditional value at risk (CVaR) at a target return.
 
-    Its risk is the mean loss on the worst share 1 - `level` of the days.
+    Args:
+        returns: Simple returns with a row a day and a column an asset.
+        target_return: The mean daily return, which the portfolio must meet exactly.
+        bounds: The lowest and the highest weight, as (low, high). Each is a number, one number for
+            each asset, or None for no bound.
+        level: The confidence. CVaR is the mean loss on the worst share ``1 - level`` of the days.
+
+    Returns:
+        A `Portfolio` whose `risk` is its CVaR, or None if no weights meet the target.
 
     >>> round(min_cvar_portfolio([[0.03, -0.02], [-0.01, 0.02]], 0.005, level=0.5).risk, 6)
     -0.005

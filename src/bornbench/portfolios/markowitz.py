@@ -38,12 +38,24 @@ def markowitz_target(
     risk: Risk | None = None,
     temperature: float | None = None,
 ) -> Table:
-    """Each choice of `cardinality` assets, with probability proportional to exp(-risk / T).
+    """Build a distribution over which assets to hold, in which less risk is more probable.
 
-    Bit k says whether column k is held. The risk is the least standard deviation at the target
-    return within `bounds`, and an infeasible choice has probability 0. T is by default the root of
-    the mean of the covariance matrix. `risk(returns_held, target_return)` replaces the program,
-    as `min_cvar_portfolio` does: it gives a number or a `Portfolio`, and None if infeasible.
+    This is the training target of Alcazar et al. A subset's probability is proportional to
+    ``exp(-risk / temperature)``, and is 0 if it cannot meet the target return.
+
+    Args:
+        returns: Returns with a row a day and a column an asset.
+        cardinality: How many assets are held.
+        target_return: The mean return that each subset must meet exactly.
+        bounds: The lowest and the highest weight of an asset held, as in `min_risk_portfolio`.
+        risk: By default a subset's risk is its least standard deviation at the target return. A
+            function of (returns_held, target_return), such as `min_cvar_portfolio`, replaces that.
+            It applies its own bounds, and returns a number, a `Portfolio`, or None if infeasible.
+        temperature: Lower values favour low risk more. By default it is the square root of the mean
+            entry of the covariance matrix.
+
+    Returns:
+        A `Table` in which bit k says whether column k is held.
 
     >>> markowitz_target([[1, 2, 9], [3, 0, 7]], 2, 5).support.bits.tolist()
     [[0, 1, 1], [1, 0, 1]]

@@ -22,13 +22,13 @@ from bornbench.portfolios.constraints import (
 
 __all__ = ["Portfolio", "min_risk_portfolio"]
 
-# Negative eigenvalues, as shares of the mean variance: those that the solvers bear, and those that
+# Negative eigenvalues, as shares of the mean variance: those that solvers tolerate, and those that
 # single precision or a few decimals leave in a singular matrix.
 _ROUNDING, _ROUNDED = 1e-11, 1e-4
 _EQUALITY = 5  # daqp's code for a constraint that must hold exactly.
 # daqp's reduction of equalities breaks bounds, unreported, when two assets are the same.
 _FIRST = {"primal_tol": 1e-9, "eta_prox": 1e-10, "eq_reduction": -1}
-# A singular covariance at the edge of the reach can look infeasible. Proximal steps cure that.
+# A singular covariance at an extreme return can look infeasible. Proximal steps cure that.
 _ATTEMPTS = (
     _FIRST,
     _FIRST | {"primal_tol": 1e-8, "eps_prox": 1e-2},
@@ -38,7 +38,13 @@ _ATTEMPTS = (
 
 @attrs.frozen(eq=False, repr=False)
 class Portfolio(Value):
-    """The share of capital in each asset, and the risk that goes with it."""
+    """The weights of a portfolio, and its risk.
+
+    Args:
+        weights: The share of capital in each asset. They sum to 1.
+        risk: The standard deviation of its return, or the CVaR or tracking error if that was
+            minimised.
+    """
 
     weights: Floats = attrs.field(converter=floats)
     risk: float = attrs.field(converter=float)
@@ -47,9 +53,17 @@ class Portfolio(Value):
 def min_risk_portfolio(
     mean: ArrayLike, covariance: ArrayLike, target_return: float, bounds: Bounds = (0, 1)
 ) -> Portfolio | None:
-    """The portfolio of least standard deviation that returns exactly the target, or None.
+    """Find the Markowitz portfolio: the weights with the least variance at a target return.
 
-    `bounds` is the lowest and the highest weight: each one number, one for each asset, or None.
+    Args:
+        mean: The expected return of each asset. Labelled inputs are matched by name.
+        covariance: The covariance matrix of the returns.
+        target_return: The expected return, which the portfolio must meet exactly.
+        bounds: The lowest and the highest weight, as (low, high). Each is a number, one number for
+            each asset, or None for no bound.
+
+    Returns:
+        A `Portfolio` whose `risk` is its standard deviation, or None if no weights meet the target.
 
     >>> min_risk_portfolio([0.01, 0.03], [[0.04, 0], [0, 0.04]], 0.025).weights.round(6).tolist()
     [0.25, 0.75]
@@ -108,7 +122,7 @@ def checked_problem(mean: ArrayLike, covariance: ArrayLike, bounds: Bounds) -> P
 
 
 def _unrounded(matrix: Floats, unit: float) -> Floats:
-    """Eigenvalues no larger than the most negative one are noise around zero."""
+    """Make a rounded covariance semidefinite, by zeroing eigenvalues at the level of its noise."""
     values, vectors = np.linalg.eigh(matrix)
     if values[0] < -_ROUNDED * unit:
         raise InputError(
@@ -119,7 +133,7 @@ def _unrounded(matrix: Floats, unit: float) -> Floats:
 
 
 def _least_variance(covariances: Floats, gaps: Floats, low: Floats, high: Floats) -> Floats:
-    """Solve a stack of feasible programs, whose returns are given less the target."""
+    """Solve a stack of feasible quadratic programs. `gaps` are the means minus the target."""
     count, n = gaps.shape
     # daqp's tolerances are absolute, so each program is scaled to entries near 1.
     variances = covariances.trace(axis1=1, axis2=2)[:, None, None] / n

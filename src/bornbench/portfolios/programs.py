@@ -23,23 +23,27 @@ _UNBOUNDED = "The cost has no least value, as short sales can grow without end. 
 
 
 class Constraints(NamedTuple):
-    """Weights lie within `bounds`, and `rows` times them within `limits`: lows, then highs."""
+    """Linear constraints on weights w: ``w`` within `bounds`, and ``rows @ w`` within `limits`.
+
+    Both hold the lower ends first, and then the upper ends.
+    """
 
     bounds: Floats
     rows: Floats
     limits: Floats
 
     def with_return(self, mean: Floats, low: float, high: float) -> "Constraints":
+        """Add the constraint that the mean return lies between `low` and `high`."""
         unit = np.abs(mean).max() or 1.0
         limits = np.column_stack([self.limits, np.array([low, high]) / unit])
         return Constraints(self.bounds, floats([*self.rows, mean / unit]), floats(limits))
 
     def first(self, count: int) -> "Constraints":
-        """With only so many of the rows."""
+        """Keep only the first `count` rows."""
         return Constraints(self.bounds, self.rows[:count], floats(self.limits[:, :count]))
 
     def least(self, scores: Floats) -> float:
-        """The least weighted score of all assets together."""
+        """The least ``scores @ w`` of any feasible weights, with no limit on the assets held."""
         from scipy.optimize import Bounds, LinearConstraint, milp
 
         rows = LinearConstraint([np.ones(len(scores)), *self.rows], *np.c_[[1, 1], self.limits])
@@ -47,9 +51,9 @@ class Constraints(NamedTuple):
         return float(result.fun / _SHARPER) if result.success else -np.inf
 
     def extreme(self, scores: Floats, k: int, nodes: int = 5000) -> tuple[float, Ints] | None:
-        """The highest weighted score of any `k` assets, and those assets, or None.
+        """The highest ``scores @ w`` of any `k` assets, and those assets, or None if infeasible.
 
-        Fixed weights make that a subset-sum problem, so it gives up after so many nodes.
+        With fixed weights this is a subset-sum problem, so the solver stops after `nodes` nodes.
         """
         from scipy import sparse
         from scipy.optimize import Bounds, LinearConstraint, milp
@@ -114,7 +118,11 @@ def checked_constraints(
 
 @attrs.frozen(eq=False)
 class Program(abc.ABC):
-    """Its values are the objective in units of its own, and from `INFEASIBLE` on a violation."""
+    """Finds the best weights for a given subset of assets.
+
+    Its values are the rescaled objective. A value of `INFEASIBLE` or more means that the subset
+    violates the constraints.
+    """
 
     constraints: Constraints
 
@@ -124,7 +132,7 @@ class Program(abc.ABC):
 
     @abc.abstractmethod
     def expansion(self, held: Ints) -> tuple[Floats, Floats, Floats]:
-        """A subset's best weights, and there the gradient in all assets and half the Hessian."""
+        """A subset's best weights, with the gradient in all assets and half the Hessian there."""
 
     def fill(self, held: Ints, out: Floats) -> None:
         out[:] = self.solve(held)[0]
@@ -174,7 +182,7 @@ class Shortfall(Program):
         return values, weights
 
     def expansion(self, held: Ints) -> tuple[Floats, Floats, Floats]:
-        """The curvature is that of a normal law, whose CVaR is a multiple of its deviation."""
+        """Uses the curvature for normal returns, whose CVaR is a multiple of sigma."""
         _, weights, tail = self._by_duality(held)
         own = self.losses[:, held] @ weights
         stiffness = (tail @ own - own.mean()) / max(2 * own.var(), 1e-300)
@@ -189,7 +197,7 @@ class Shortfall(Program):
         return floats(np.zeros((len(self.linear),) * 2))
 
     def _by_duality(self, held: Ints) -> tuple[float, Floats, Floats]:
-        """The dual has a row for each asset, not for each day. It chooses the days of the tail."""
+        """Solve the dual program, which has a row an asset, not a day, and picks the tail days."""
         from scipy.optimize import linprog
 
         (days, _), (bounds, rows, limits) = self.losses.shape, self.constraints

@@ -36,9 +36,10 @@ def stock_pool(
     jumps: str = "refuse",
     fewest: int = 4,
 ) -> Pool:
-    """A stock with a gap is left out, since dropping its days would shorten all the others.
+    """The returns of the stocks that have no gap in their prices.
 
-    A day on which most stocks have no price is no trading day, and so no gap.
+    Dropping a gap's days instead would shorten all other stocks. A day on which most stocks have no
+    price is not a trading day, and does not count as a gap.
     """
     frame = _between(as_levels(prices, "prices"), start, end)
     quoted = frame.notna().to_numpy()
@@ -55,7 +56,7 @@ def stock_pool(
 
 
 def checked_sizes(sizes: Sequence[int] | None, pool: Pool) -> tuple[int, ...]:
-    """By default, those of the paper that the pool can fill."""
+    """Validate the universe sizes. The default is the paper's, as far as there are stocks."""
     stocks = pool.returns.shape[1]
     if sizes is None:
         return tuple(size for size in PAPER_SIZES if size <= stocks)
@@ -72,7 +73,11 @@ def checked_sizes(sizes: Sequence[int] | None, pool: Pool) -> tuple[int, ...]:
 
 
 def checked_levels(levels: Sequence[float] | None, pool: Pool) -> tuple[float, ...]:
-    """By default the paper's if the stocks reach them, or else six between their quartiles."""
+    """Validate the target returns.
+
+    The default is the paper's if the stocks can reach them, or else six between the quartiles of
+    the stocks' means.
+    """
     if levels is not None:
         chosen = distinct("levels", levels)
         for level in chosen:

@@ -23,10 +23,21 @@ _DOCUMENT, _ARRAYS = "value.json", "arrays.bin"
 
 
 def save(value: object, path: PathLike) -> None:
-    """Write a model, code, generator or run to a file. A failure leaves an old file whole.
+    """Write a model, an encoding, a run or results to a file that `load` can read.
 
-    Any public value can be saved, as can numbers, text, arrays, DataFrames, and lists, tuples and
-    dictionaries of those. Any other type is refused by name, unless `register_type` knows it.
+    A failure leaves an existing file intact.
+
+    Args:
+        value: Any of bornbench's public data classes, or numbers, text, arrays, DataFrames, and
+            lists, tuples and dictionaries of those. Any other type is refused by name, unless
+            `register_type` knows it.
+        path: The file to write or replace.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save({"steps": 300}, f"{folder}/settings.bb")
+    ...     load(f"{folder}/settings.bb")
+    {'steps': 300}
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"save takes a value and then a path; got {type(path).__name__} last.")
@@ -41,7 +52,13 @@ def save(value: object, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Read what `save` wrote, in this release or an earlier one. It runs no code from the file."""
+    """Read a value that `save` wrote, in this release or an earlier one.
+
+    Unlike pickle, it runs no code from the file.
+
+    Args:
+        path: The file to read.
+    """
     try:
         file = user_path(path).open("rb")
     except OSError as error:

@@ -52,12 +52,18 @@ _registered_by_kind: dict[type, StoredType] = {}
 
 
 def register_type(kind: Kind, name: str, migrations: Sequence[Migration] = ()) -> Kind:
-    """Let `save` and `load` handle your attrs class, dataclass or named tuple.
+    """Let `save` and `load` handle a class of your own. Call it before either.
 
-    Files hold `name` and the init fields. The name needs a dot, as in "myproject.Momentum", and
-    must never change. When the fields change, append a function to `migrations` that turns a
-    dictionary of the previous fields into the new ones. A file passes through those that came
-    after it was written.
+    Args:
+        kind: An attrs class, a dataclass or a named tuple. Its constructor's fields are stored.
+        name: The name that files record for it. It needs a dot, as in "myproject.Momentum", and
+            must never change.
+        migrations: Functions that each convert a dictionary of the previous fields to the next
+            ones. Append one whenever the fields change. Loading applies those that were added after
+            the file was written.
+
+    Returns:
+        The class, unchanged.
     """
     if not (isinstance(kind, type) and (_has_fields(kind) or dataclasses.is_dataclass(kind))):
         raise InputError(

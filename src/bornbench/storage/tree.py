@@ -20,11 +20,11 @@ _PLAIN_KINDS = "biufcmMU"
 
 
 class NewerError(InputError):
-    """A file that is whole, but that this program cannot read."""
+    """An undamaged file with a format or a type that this release cannot read."""
 
 
 def to_tree(value: Any, arrays: list[NDArray[Any]]) -> Any:
-    """What `json` can write. Each array is appended to `arrays`, in the order of the document."""
+    """Convert a value for `json`. Its arrays are appended to `arrays`, in document order."""
 
     def each(parts: Any) -> list[Any]:
         return [to_tree(part, arrays) for part in parts]
@@ -62,7 +62,7 @@ def to_tree(value: Any, arrays: list[NDArray[Any]]) -> Any:
 
 
 def from_tree(tree: Any, arrays: IO[bytes]) -> Any:
-    """The value again. Each byte of `arrays` is read once, so a file bounds what it builds."""
+    """Rebuild a value. Each byte of `arrays` is read once, so the file's size bounds the memory."""
     if isinstance(tree, list):
         return [from_tree(part, arrays) for part in tree]
     if not isinstance(tree, dict):

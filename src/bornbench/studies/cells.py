@@ -71,7 +71,7 @@ def rows_of(result: Any, settings: Settings) -> Rows:
 
 
 def describe_settings(settings: Settings) -> str:
-    """Settings for a message. Other objects than plain ones may hold secrets, so are only named."""
+    """Format settings for a message. Unknown objects may hold secrets, so are only named."""
     return ", ".join(f"{name}={_brief(value)}" for name, value in settings.items())
 
 

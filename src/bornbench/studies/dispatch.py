@@ -34,7 +34,11 @@ _imported: dict[str, int] = {}
 def run_cell(
     function: Callable[..., Any], settings: Settings, inputs: Inputs | None, stored: bool
 ) -> Outcome:
-    """`inputs` are the function's, unless the cells all run in one process and in one call."""
+    """Run one cell on one thread, and return its rows or its failure.
+
+    `inputs` tracks what the function depends on. It is None if all cells run in this process
+    without a store.
+    """
     try:
         with threads(1), serial_blas(), contextlib.ExitStack() as guards:
             used, call = {}, functools.partial(function, **settings)
@@ -49,7 +53,7 @@ def run_cell(
 
 
 def run_in(pool: Pool, function: object, cells: Mapping[int, Settings], stored: bool) -> Outcomes:
-    """The user's modules are sent as they are now, since a worker's own import could differ."""
+    """Run cells in a pool. Users' modules are sent along, as a worker's import could differ."""
     (met := Digests()).digest((function, [list(cell.values()) for cell in cells.values()]))
     imported = {name: sys.modules[name] for name in met.imports}
     modules = met.modules | met.imports
@@ -115,7 +119,7 @@ def _run_in_worker(job: tuple[uuid.UUID, bytes], settings: bytes, stored: bool) 
 
 @functools.lru_cache(maxsize=1)
 def _function_of(study: uuid.UUID, sent: bytes) -> tuple[Any, Inputs]:
-    """One copy serves a whole study, so that what it caches lasts as it would without workers."""
+    """Unpickle the function once a study, so that its caches last as they would without workers."""
     for name, changed in list(_imported.items()):
         if is_users(name) and name in sys.modules:
             del sys.modules[name]  # It, or a file that it reads, may have been edited.

@@ -1,4 +1,4 @@
-"""Refusing cells that draw from a generator which they share."""
+"""Refusing cells that draw from a shared random number generator."""
 
 import copy
 import random
@@ -20,11 +20,12 @@ T = TypeVar("T")
 
 
 def without_shared_draws(cell: Callable[[], T], held: Sequence[Any]) -> T:
-    """Run the cell. Each worker and each resumed study would repeat a shared generator's numbers.
+    """Run a cell, and refuse it if it draws from a shared generator without seeding it.
 
-    A cell that seeds the generator first is fine. One of the process's own then ends off the
-    stream that it was given. One that the function holds is left as it is, since the cell may
-    only copy it. If it moves, it must end at the same place from another start.
+    Otherwise each worker and each resumed study would repeat the same numbers. A global generator
+    is reseeded at random first, so a cell that seeds it ends outside that stream. A generator that
+    the function holds (`held`) is left as it is, since the cell may only copy it. If its state
+    changes, the cell runs again from another state and must end in the same one.
     """
     # In another thread, the process's own generators also serve other work.
     shared = GLOBAL_GENERATORS if threading.current_thread() is threading.main_thread() else []

@@ -32,7 +32,7 @@ class Pool(Protocol):
 
 
 class Processes:
-    """Local workers. They stay for the next study, unless it would give them other surroundings."""
+    """Local workers. They are reused unless the folder, import path or environment changes."""
 
     def __init__(self, width: int) -> None:
         self.width = width
@@ -64,7 +64,7 @@ class Cluster:
 
     @property
     def width(self) -> int:
-        """It is asked anew each time, since a cluster may grow."""
+        """The number of threads, asked each time because a cluster may grow."""
         return max(1, int(sum(self._client.nthreads().values())))
 
     def submit(self, task: Callable[..., Any], *args: Any) -> Future[Any]:

@@ -26,7 +26,7 @@ def _cached(function: Any, options: dict[str, Any]) -> Any:
 
 
 def pickled(value: object, modules: Iterable[str]) -> bytes:
-    """The code of `modules` goes with the value."""
+    """Pickle a value for a worker, together with the code of `modules`."""
     theirs = cloudpickle.list_registry_pickle_by_value()
     sent = [sys.modules[name] for name in modules if name in sys.modules and name not in theirs]
     for module in sent:

@@ -23,7 +23,11 @@ _FAILURES_NAMED = 3
 
 
 class StudyError(BornbenchError):
-    """Cells of a study failed. `.results` has the other cells, and `.failures` a row for each."""
+    """Raised by `study` when some of its cells failed.
+
+    Its attribute `results` is the table of the cells that succeeded. `failures` has a row for each
+    failed cell, with its settings, the `failure` message and the `traceback`.
+    """
 
     results: pd.DataFrame
     failures: pd.DataFrame
@@ -41,15 +45,27 @@ def study(
     store: PathLike | None = None,
     scheduler: Any = None,
 ) -> pd.DataFrame:
-    """Call `function(**settings)` for each cell of a grid, in parallel, and tabulate the results.
+    """Run a function over a grid of settings, in parallel, and collect the results in a table.
 
-    `grid` maps names to values, for their product, or lists the settings of each cell. The
-    function returns a number, a dictionary, a list of dictionaries or a DataFrame. Cells run on
-    all cores, on `workers` of them, or on the Dask cluster of a client or address `scheduler`.
-    Finished cells are kept in the folder `store`, and the next call continues from them.
+    One combination of settings is called a cell. If cells fail, all others still run, and then a
+    `StudyError` is raised. Any exception, Ctrl-C included, carries the finished cells as its
+    attribute `results`.
 
-    If cells fail, all others still run, and then a `StudyError` is raised. Any exception, Ctrl-C
-    included, carries the finished cells as `error.results`.
+    Args:
+        function: Called as ``function(**settings)`` for each cell. It returns a number, a
+            dictionary, a list of dictionaries or a DataFrame.
+        grid: Maps names to lists of values, for all their combinations. Or a list of dictionaries,
+            or a DataFrame, with the settings of each cell.
+        workers: The number of processes, by default one for each core. With 1, cells run in this
+            process.
+        store: A folder that keeps finished cells. A later call reuses those whose function,
+            settings and inputs have not changed.
+        scheduler: A Dask client, or a scheduler's address, to run the cells on that cluster
+            instead.
+
+    Returns:
+        A DataFrame in the order of the grid, with each cell's settings and then its results. A
+        plain number goes in the column `value`.
 
     >>> study(lambda n, seed: n + seed, {"n": [10, 20], "seed": [1]}, workers=1)
         n  seed  value

@@ -1,4 +1,4 @@
-"""The search for the subset of least cost. Its methods are values, whose settings can change."""
+"""The methods of `search`. Pass an instance as its `method` to change the settings."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""The best portfolio of so many assets."""
+"""The best portfolio with a given number of assets, from means and covariances."""
 
 import functools
 import math
@@ -35,7 +35,11 @@ MAX_ASSETS = 5000
 
 
 class _Budget(NamedTuple):
-    """Evaluations: at most, without a gain if guided or blind, and to try every subset."""
+    """Default limits on the number of evaluations.
+
+    `most` is the total. `guided` and `blind` are the patience of the guided search and of the other
+    methods. Up to `every` subsets are all tried.
+    """
 
     most: int
     guided: int
@@ -48,10 +52,20 @@ _QUADRATIC, _LINEAR = _Budget(200_000, 700, 6000, 100_000), _Budget(600, 150, 40
 
 @attrs.frozen(eq=False, repr=False)
 class ChosenPortfolio(Portfolio):
-    """`weights` has one for every asset, and `held` lists the positions of those that were chosen.
+    """The assets and weights that `best_portfolio` or `select_portfolio` chose.
 
-    `objective` is what was minimised. It is `proved` to be the least, or else is the least of so
-    many `evaluations`. `shrinkage` is how far the covariance was shrunk, from 0 to 1.
+    Args:
+        weights: The share of capital in every asset, which is 0 for those not chosen.
+        risk: The standard deviation of the return, or the CVaR or tracking error if that was the
+            cost.
+        held: The positions of the chosen assets.
+        mean_return: The portfolio's expected return.
+        objective: The value that was minimised, including any `trade_off`.
+        proved: Whether no other subset can do better. Otherwise this is the best that was tried.
+        evaluations: How many subsets were tried.
+        shrinkage: How far the covariance was shrunk towards a multiple of the identity, from 0 to
+            1.
+        names: The names of all assets.
     """
 
     held: Ints = attrs.field(converter=ints)
@@ -82,12 +96,27 @@ def best_portfolio(
     evaluations: int | None = None,
     seed: int = 0,
 ) -> ChosenPortfolio:
-    """The `cardinality` assets, and their weights, of least variance or of least `trade_off`.
+    """Choose a fixed number of assets, and their weights, for the least variance.
 
-    A `trade_off` t minimises t times the variance less 1 - t times the mean return. `bounds` apply
-    to each asset held, and `sectors` maps names to (assets, low, high). `method` is one of
-    `search`, or by default "guided". Without `evaluations`, it ends after long without a gain.
-    Ctrl-C carries the best so far as `error.portfolio`.
+    If there are few subsets, all are tried. Otherwise they are searched. After Ctrl-C, the best
+    portfolio so far is in the exception's attribute `portfolio`.
+
+    Args:
+        mean: The expected return of each asset. Labelled inputs are matched by name.
+        covariance: The covariance matrix of the returns.
+        cardinality: How many assets to hold, of at most 5,000.
+        min_return: The least expected return allowed.
+        trade_off: A number t from 0 to 1, to minimise ``t * variance - (1 - t) * mean_return``
+            instead.
+        bounds: The lowest and the highest weight of an asset held, as (low, high). Each is a
+            number, one number for each asset, or None for no bound.
+        sectors: Maps each sector's name to (assets, low, high), which limits their total weight.
+            Assets are given by name or position.
+        method: "guided", the default, which ranks swaps by the cost's derivatives. Or any method of
+            `search`.
+        evaluations: The most subsets to try. By default the search ends once it has long stopped
+            improving.
+        seed: For the search.
 
     >>> best_portfolio([1, 2, 3], np.diag([1, 4, 9]), 2, min_return=2).weights.round(3).tolist()
     [0.5, 0.0, 0.5]
@@ -110,12 +139,16 @@ def require_assets(count: int) -> None:
 
 
 class Effort(NamedTuple):
+    """How to search: the method, the most evaluations, and the seed."""
+
     method: MethodLike | None = None
     evaluations: int | None = None
     seed: int = 0
 
 
 class Found(NamedTuple):
+    """The best subset of a search, with its weights over all assets."""
+
     held: Ints
     weights: Floats
     proved: bool
@@ -124,7 +157,7 @@ class Found(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Aim:
-    """What is asked of a portfolio, whatever its risk is."""
+    """The requirements on a portfolio that do not depend on how risk is measured."""
 
     mean: Floats
     names: "pd.Index[Any] | None"
@@ -159,7 +192,7 @@ class Aim:
         effort: Effort,
         finish: Callable[[Found], ChosenPortfolio],
     ) -> ChosenPortfolio:
-        """`constraints` are the program's without the return, and `sectors` their names."""
+        """Run the search. `constraints` omit the return's row, and `sectors` names their rows."""
 
         def feasible() -> Ints:
             highest, held = reach(constraints, self.mean, self.k, sectors)
@@ -200,7 +233,7 @@ class Aim:
 def reach(
     constraints: Constraints, scores: Floats, k: int, sectors: list[Any]
 ) -> tuple[float, Ints]:
-    """The highest weighted score of `k` assets, and those. It refuses if none are feasible."""
+    """The highest weighted score of `k` assets, and those assets. Raises if none are feasible."""
     if found := constraints.extreme(scores, k):
         return found
     rows = range(len(constraints.rows), -1, -1)
@@ -228,7 +261,7 @@ def best_subset(
     feasible: Callable[[], Ints],
     starts: Ints | None = None,
 ) -> Found:
-    """`feasible` gives a subset that meets the constraints, or refuses."""
+    """Search for the best `k` assets. `feasible` gives a valid starting subset, or raises."""
     n, guided = program.constraints.bounds.shape[1], Guided(program)
     method = guided if effort.method in (None, "guided") else as_method(effort.method)
     budget, most, patience = (

@@ -42,12 +42,23 @@ def efficient_frontier(
     sectors: Sectors | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """The least risk at each return: `target_return`, `risk`, and `weight_NAME` for each asset.
+    """Compute the least risk, and the weights that achieve it, at each of several returns.
 
-    `levels` is the returns, or how many to spread over all that can be reached. The rows below
-    the one of least risk are thus the inefficient branch. A level out of reach holds NaN.
-    With `cardinality`, `bounds` apply to the assets held. Up to 3,000,000 subsets times levels are
-    all tried, and more are searched as by `best_portfolio`. `.attrs["proved"]` says which it was.
+    Args:
+        mean: The expected return of each asset. Labelled inputs are matched by name.
+        covariance: The covariance matrix of the returns.
+        levels: The target returns, or how many to spread evenly over all that can be reached.
+            Returns below that of the least risk form the inefficient branch.
+        cardinality: How many assets to hold, by default all. Up to 3,000,000 subsets times levels
+            are all tried, and more are searched as in `best_portfolio`.
+        bounds: As in `best_portfolio`. With a `cardinality` they apply to the assets held.
+        sectors: As in `best_portfolio`.
+        seed: For the search.
+
+    Returns:
+        A row for each level, with `target_return`, the standard deviation `risk`, and `weight_NAME`
+        for each asset. A level that cannot be reached holds NaN. ``.attrs["proved"]`` says whether
+        every row is known to be optimal.
 
     >>> efficient_frontier([1, 3], np.eye(2), 3)["risk"].round(4).tolist()
     [1.0, 0.7071, 1.0]

@@ -20,16 +20,19 @@ _NOISE = 0.02
 
 @attrs.frozen(kw_only=True)
 class _Generative:
-    """It learns from the `elite` best, weighted by rank, and then evaluates so many `draws`.
-
-    After `restart` times k n draws without a gain, it starts afresh.
-    """
+    """The loop of searches that fit a model to the best subsets, and evaluate its samples."""
 
     elite: int = attrs.field(default=5, validator=check(require_count))
     draws: int = attrs.field(default=5, validator=check(require_count))
     restart: float = attrs.field(default=1.0, validator=check(require_positive))
 
     def __call__(self, ledger: Ledger) -> None:
+        """Alternate fitting and sampling until the evaluations run out.
+
+        Args:
+            ledger: The record of evaluated subsets, which `search` supplies. It computes the costs,
+                and ends the search when the budget is spent.
+        """
         elite, patience = ledger.elite(self.elite), self.restart * ledger.k * ledger.n / self.draws
         while True:
             waited = 0
@@ -40,17 +43,27 @@ class _Generative:
             elite[:] = -1
 
     def _batches(self, ledger: Ledger, elite: Ints) -> Iterator[Ints]:
-        """From a new model, which sees `elite` change."""
+        """Yield batches of subsets from a fresh model. `elite` is updated in place meanwhile."""
         raise NotImplementedError
 
 
 @attrs.frozen(kw_only=True)
 class BornSearch(_Generative):
-    """A matrix product state of bond 2 with exactly k ones.
+    """The method "born" of `search`, which samples subsets from a Born machine.
 
-    Between draws, an index's chance moves at a `rate` towards its share of the elite, of which a
-    share `floor` is even. What ties indices together follows the likelihood at a `pace`, and a
-    share `fading` of it is forgotten.
+    The model is a matrix product state of bond dimension 2 whose strings have exactly k ones. It is
+    updated on the best subsets so far, the elite, before each batch of draws.
+
+    Args:
+        elite: How many of the best subsets the model learns from, weighted by rank.
+        draws: How many subsets are drawn and evaluated after each update.
+        restart: The search starts afresh after this multiple of ``k * n`` draws without
+            improvement.
+        rate: How far an update moves each index's probability towards its frequency in the elite,
+            from 0 to 1.
+        pace: The size of the likelihood step on the correlations between indices, from 0 to 1.
+        fading: The share of those correlations that each update forgets.
+        floor: The share of the target frequencies that is uniform, so that no index is ruled out.
     """
 
     rate: float = attrs.field(default=1.0, validator=check(require_share))
@@ -69,9 +82,16 @@ class BornSearch(_Generative):
 
 @attrs.frozen(kw_only=True)
 class CrossEntropy(_Generative):
-    """Each index has a chance, which moves at a `rate` towards its share of the elite.
+    """The method "cross-entropy" of `search`, which learns one probability for each index.
 
-    A share `floor` of the chances stays even.
+    Args:
+        elite: How many of the best subsets the model learns from, weighted by rank.
+        draws: How many subsets are drawn and evaluated after each update.
+        restart: The search starts afresh after this multiple of ``k * n`` draws without
+            improvement.
+        rate: How far an update moves each index's probability towards its frequency in the elite,
+            from 0 to 1.
+        floor: The share of the target frequencies that is uniform, so that no index is ruled out.
     """
 
     restart: float = attrs.field(default=0.5, validator=check(require_positive))
@@ -87,14 +107,25 @@ class CrossEntropy(_Generative):
                     ledger.subsets[elite[:kept]].ravel(), _ranks(kept).repeat(ledger.k), ledger.n
                 )
                 chances += self.rate * (shares + self.floor * (even - shares) - chances)
-            # Pareto sampling holds each index with nearly its chance (Rosen, 1997).
+            # Pareto sampling holds each index with nearly its probability (Rosen, 1997).
             odds = np.log(chances + 1e-12) - np.log(1 + 1e-12 - chances)
             yield ledger.top(odds + ledger.random.logistic(size=(self.draws, ledger.n)))
 
 
 @attrs.frozen(kw_only=True)
 class ModelSearch(_Generative):
-    """Any `contender` of bits, trained afresh for each batch. Its draws are mended to k ones."""
+    """A method of `search` that samples subsets from any model of bits.
+
+    The model is trained from scratch for each batch. A sample without exactly k ones has bits added
+    or removed at random.
+
+    Args:
+        contender: The model to train: a contender, its name, or a function of (data, seed).
+        elite: How many of the best subsets the model learns from, weighted by rank.
+        draws: How many subsets are drawn and evaluated after each update.
+        restart: The search starts afresh after this multiple of ``k * n`` draws without
+            improvement.
+    """
 
     contender: Contender = attrs.field(converter=as_contender, kw_only=False)
     elite: int = attrs.field(default=20, validator=check(require_count))

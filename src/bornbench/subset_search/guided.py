@@ -1,4 +1,4 @@
-"""The search that knows it is choosing a portfolio."""
+"""A search for portfolios that uses the derivatives of their cost."""
 
 import attrs
 
@@ -12,9 +12,9 @@ _FLAT = 1e-11
 
 @attrs.define(eq=False)
 class Guided:
-    """Tries the swaps that look best to second order. If none gains, it makes a few at random.
+    """Tries the swaps that look best to second order, and a few random ones if none improves.
 
-    It ends as `proved` where no asset outside would help at any weight.
+    It stops and sets `proved` when no asset outside the portfolio would help at any weight.
     """
 
     program: Program
@@ -30,7 +30,7 @@ class Guided:
             while place not in settled and ledger.costs[place] < INFEASIBLE:
                 settled.add(place)
                 place = self._better(ledger, place)
-            # It also leaves from lesser subsets, or it could circle one basin for ever.
+            # Sometimes restart from a worse subset, or it could circle one basin for ever.
             if ledger.costs[place] < ledger.costs[home] or ledger.random.random() < 0.1:
                 home = place if ledger.costs[place] < INFEASIBLE else ledger.best
             swaps = int(ledger.random.integers(2, 6))

@@ -1,4 +1,4 @@
-"""The one way in which a method of search asks for costs."""
+"""The record of evaluated subsets, through which every search method gets its costs."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -18,14 +18,14 @@ _IDLE = 1000  # Requests in a row without a new subset, after which a search is 
 
 
 class Spent(Exception):  # noqa: N818
-    """Ends a method's loop."""
+    """Raised to end a search method's loop, as when its evaluations run out."""
 
 
 class Ledger:
-    """Each subset is evaluated once. `costs` is NaN where it is not yet known.
+    """Evaluates each subset at most once, and records it. `costs` is NaN where not yet known.
 
-    With `patience`, the search ends after so many evaluations without a gain, or twice as many as
-    its best took if that is more.
+    With `patience`, the search ends after that many evaluations without improvement, or twice as
+    many as it took to find the best, if that is more.
     """
 
     def __init__(self, fill: Costs, n: int, k: int, room: int, key: Key, patience: int = 0) -> None:
@@ -40,12 +40,15 @@ class Ledger:
         self._patience, self._key, self._idle = patience or room, key >> 1, 0
 
     def key(self) -> Key:
-        """A new one for each call of a kernel, which takes up to 2^24 words from it."""
+        """A fresh random key for one call of a kernel, which may draw up to 2^24 words from it."""
         self._key = (self._key + (0x9E3779B97F4A7C15 << 24)) % 2**63
         return self._key
 
     def ask(self, batch: Ints, vary: bool = False) -> Ints:
-        """The place of each sorted row. With `vary`, one that was seen also brings a new one."""
+        """Evaluate sorted rows of indices, and return their positions in the ledger.
+
+        With `vary`, a row that was seen before also adds a random variation of itself.
+        """
         first = self.count
         waited = first - self.best > max(self._patience, 2 * self.best)
         if first == len(self.costs) or self._idle > _IDLE or waited:
@@ -63,17 +66,19 @@ class Ledger:
         return places
 
     def near(self, place: int, swaps: int = 1, count: int = 1) -> Ints:
+        """`count` random subsets, each made by `swaps` swaps from the subset at `place`."""
         return swapped(self.subsets[place], self.n, swaps, count, self.key())
 
     def top(self, scores: Floats) -> Ints:
-        """For each row of scores, the subset of the highest."""
+        """For each row of scores, the sorted indices of its k highest."""
         return np.sort(np.argpartition(-scores, self.k - 1)[:, : self.k])
 
     def any(self, count: int) -> Ints:
+        """`count` uniformly random subsets."""
         return self.top(self.random.random((count, self.n)))
 
     def elite(self, size: int) -> Ints:
-        """The places of the best so far, and then -1."""
+        """The positions of the `size` best subsets so far, padded with -1."""
         places, known = np.full(size, -1), self.costs[: self.count].argsort(kind="stable")[:size]
         places[: len(known)] = known
         return places

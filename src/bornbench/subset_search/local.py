@@ -12,24 +12,40 @@ from bornbench.subset_search.ledger import Ledger
 
 @attrs.frozen
 class RandomDraws:
-    """Subsets drawn evenly."""
+    """The method "random" of `search`: a baseline that draws subsets uniformly."""
 
     def __call__(self, ledger: Ledger) -> None:
+        """Draw subsets until the evaluations run out.
+
+        Args:
+            ledger: The record of evaluated subsets, which `search` supplies. It computes the costs,
+                and ends the search when the budget is spent.
+        """
         while True:
             ledger.ask(ledger.any(64), True)
 
 
 @attrs.frozen(kw_only=True)
 class Swaps:
-    """Takes the first swap that gains. Where none does, it goes on `kick` swaps from the best.
+    """The method "swaps" of `search`: iterated local search that exchanges one index at a time.
 
-    It tries a share `thorough` of the swaps, in random order, before it gives a subset up.
+    It tries swaps in random order, and takes the first that lowers the cost.
+
+    Args:
+        kick: At a local minimum, it restarts this many random swaps away from the best subset.
+        thorough: The share of all swaps to try before treating a subset as a local minimum.
     """
 
     kick: int = attrs.field(default=3, validator=check(require_count))
     thorough: float = attrs.field(default=1.0, validator=check(require_share))
 
     def __call__(self, ledger: Ledger) -> None:
+        """Descend and restart until the evaluations run out.
+
+        Args:
+            ledger: The record of evaluated subsets, which `search` supplies. It computes the costs,
+                and ends the search when the budget is spent.
+        """
         place, swaps = _first(ledger), ledger.k * (ledger.n - ledger.k)
         while True:
             held = ledger.subsets[place]
@@ -46,15 +62,25 @@ class Swaps:
 
 @attrs.frozen(kw_only=True)
 class Annealing:
-    """Metropolis steps of one swap, in rounds of `length` times k n steps.
+    """The method "annealing" of `search`: simulated annealing by Metropolis steps of one swap.
 
-    In each, the temperature falls from `heat` times the typical rise to a thousandth of that.
+    It cools in repeated rounds, each to a thousandth of its starting temperature.
+
+    Args:
+        heat: The starting temperature, as a multiple of the typical cost increase of a swap.
+        length: The steps in a round, as a multiple of ``k * n``.
     """
 
     heat: float = attrs.field(default=0.01, validator=check(require_positive))
     length: float = attrs.field(default=0.5, validator=check(require_positive))
 
     def __call__(self, ledger: Ledger) -> None:
+        """Run rounds of cooling until the evaluations run out.
+
+        Args:
+            ledger: The record of evaluated subsets, which `search` supplies. It computes the costs,
+                and ends the search when the budget is spent.
+        """
         place, typical = _first(ledger), 0.0
         while True:
             steps = math.ceil(self.length * ledger.k * ledger.n)
@@ -70,10 +96,16 @@ class Annealing:
 
 @attrs.frozen(kw_only=True)
 class GeneticSearch:
-    """Keeps a `population` of the best. A child has what both parents hold, and some of the rest.
+    """The method "genetic" of `search`: a genetic algorithm on subsets.
 
-    A share `mutation` of the `children` also takes in one index from outside. After `restart` times
-    k n children without a gain, it starts afresh.
+    A child has the indices that both parents share, and a random choice of their others.
+
+    Args:
+        population: How many of the best subsets are kept as parents.
+        children: How many children each generation has.
+        mutation: The probability that a child is also made to hold one random index.
+        restart: The search starts afresh after this multiple of ``k * n`` children without
+            improvement.
     """
 
     population: int = attrs.field(default=8, validator=check(require_count))
@@ -82,6 +114,12 @@ class GeneticSearch:
     restart: float = attrs.field(default=1.0, validator=check(require_positive))
 
     def __call__(self, ledger: Ledger) -> None:
+        """Breed subsets until the evaluations run out.
+
+        Args:
+            ledger: The record of evaluated subsets, which `search` supplies. It computes the costs,
+                and ends the search when the budget is spent.
+        """
         elite, random, rows = ledger.elite(self.population), ledger.random, np.arange(self.children)
         while True:
             keep_best(elite, ledger.ask(ledger.any(self.population), True), ledger.costs)

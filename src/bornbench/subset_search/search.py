@@ -1,4 +1,4 @@
-"""`search`, the one loop over subsets."""
+"""`search`, which minimises any cost over the subsets of a given size."""
 
 import contextlib
 import math
@@ -43,7 +43,13 @@ METHODS: Mapping[str, Method] = MappingProxyType(
 
 @attrs.frozen(eq=False, repr=False)
 class Search(Value):
-    """What `search` gives: the `subsets` of `n` indices that it evaluated, and their `costs`."""
+    """The result of `search`: the best subset, and every evaluation that led to it.
+
+    Args:
+        n: The number of indices that subsets were chosen from.
+        subsets: A row of sorted indices for each evaluation, in order.
+        costs: The cost of each row, which is infinite if the subset is not allowed.
+    """
 
     n: int
     subsets: Ints = attrs.field(converter=ints)
@@ -62,15 +68,21 @@ class Search(Value):
 
     @property
     def cost(self) -> float:
+        """The least cost found, which is infinite if no allowed subset was found."""
         return float(self.costs.min(initial=np.inf))
 
     @property
     def proved(self) -> bool:
-        """Whether every subset was evaluated."""
+        """Whether every subset was evaluated, so that `best` is certain to be optimal."""
         return len(self.costs) == math.comb(self.n, self.subsets.shape[1])
 
     def sample(self, n: int, *, seed: int) -> Samples:
-        """Rows of bits, drawn evenly from the subsets of least cost."""
+        """Draw uniformly from the subsets that tie for the least cost, as rows of bits.
+
+        Args:
+            n: The number of rows.
+            seed: The same seed gives the same rows.
+        """
         best = self.subsets[self.costs == self.cost]
         return Samples((best[:, :, None] == np.arange(self.n)).any(axis=1)).sample(n, seed=seed)
 
@@ -91,12 +103,25 @@ def search(
     *,
     start: Search | Mapping[Any, float] | Iterable[tuple[Any, float]] | None = None,
 ) -> Search:
-    """Look for the `k` of `n` indices of least `cost`, which is called at most `evaluations` times.
+    """Look for the `k` of `n` indices that minimise a black-box cost.
 
-    `cost` takes the sorted indices held, and gives a number, or None if they are not allowed.
-    `method` is "born", "cross-entropy", "genetic", "annealing", "swaps" or "random", or any
-    contender of bits. `start` holds earlier evaluations, which are free: a `Search`, or subsets
-    with their costs. Any exception, Ctrl-C included, carries the search so far as `error.search`.
+    No subset is evaluated twice, and if the budget covers all subsets, all are tried. Any
+    exception, Ctrl-C included, carries the search so far as its attribute `search`.
+
+    Args:
+        cost: A function from an array of sorted indices to a number, or to None if that subset is
+            not allowed.
+        n: The number of indices to choose from, at most 10,000.
+        k: The size of a subset.
+        evaluations: The most calls of `cost`.
+        method: "born", "cross-entropy", "genetic", "annealing", "swaps" or "random". Or an instance
+            of a class in `bb.subset_search`, or any contender of bits.
+        seed: For the method's random choices.
+        start: Earlier evaluations, which do not count against the budget: a `Search`, or subsets
+            with their costs as a dictionary or as pairs.
+
+    Returns:
+        A `Search`, with the `best` subset, its `cost` and the `history`.
 
     >>> search(lambda held: abs(held - 20).sum(), 40, 3, evaluations=500).best.tolist()
     [19, 20, 21]
@@ -134,7 +159,7 @@ def require_cost(cost: Cost, n: int, k: int, evaluations: int) -> None:
 
 
 def run(ledger: Ledger, method: Method) -> None:
-    """If there is room for every subset, all are tried in order."""
+    """Run the method. If the budget covers every subset, try them all in order instead."""
     with contextlib.suppress(Spent):
         if len(ledger.costs) < math.comb(ledger.n, ledger.k):
             method(ledger)

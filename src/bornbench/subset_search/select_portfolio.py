@@ -1,4 +1,4 @@
-"""The best portfolio of so many assets, from their returns."""
+"""The best portfolio with a given number of assets, from their returns."""
 
 import numpy as np
 import pandas as pd
@@ -48,11 +48,29 @@ def select_portfolio(
     evaluations: int | None = None,
     seed: int = 0,
 ) -> ChosenPortfolio:
-    """`best_portfolio` of simple returns, whose `cost` is "variance", "cvar" or "tracking".
+    """Choose a fixed number of assets, and their weights, from a history of returns.
 
-    CVaR is the mean loss on the worst share 1 - `level` of days. The tracking error is the standard
-    deviation of the portfolio's return less that of the `index`. With `shrink`, or by default with
-    under two days an asset, the covariance is that of Ledoit and Wolf.
+    This is `best_portfolio` with the means and covariances estimated for you, and two more measures
+    of risk.
+
+    Args:
+        returns: Simple returns with a row a day and a column an asset.
+        cardinality: How many assets to hold.
+        cost: What to minimise: "variance", "cvar" for the conditional value at risk, or "tracking"
+            for the tracking error, which is the standard deviation of the portfolio's return minus
+            the index's.
+        index: The returns of the index to track, for "tracking" only.
+        level: For "cvar", which is the mean loss on the worst share ``1 - level`` of the days.
+        shrink: Whether to shrink the covariance as Ledoit and Wolf do. By default it is shrunk if
+            there are fewer than two days for each asset.
+        min_return: As in `best_portfolio`.
+        trade_off: As in `best_portfolio`. The CVaR, or the squared tracking error, takes the place
+            of the variance.
+        bounds: As in `best_portfolio`.
+        sectors: As in `best_portfolio`.
+        method: As in `best_portfolio`.
+        evaluations: As in `best_portfolio`.
+        seed: For the search.
 
     >>> from bornbench import simple_returns, sp500_prices
     >>> len(select_portfolio(simple_returns(sp500_prices()), 3).holdings)
@@ -95,9 +113,10 @@ def select_portfolio(
 def covariance_of(
     daily: Floats, shrink: bool | None, index: Floats | None = None
 ) -> tuple[Floats, float]:
-    """Of the returns, less the index's if there is one, and the weight of the identity in it.
+    """The covariance of the returns, minus the index's if given, and its shrinkage weight.
 
-    Weights sum to 1, so a portfolio less the index is the same sum of each asset less the index.
+    Weights sum to 1, so a portfolio's excess over the index is the weighted sum of its assets'
+    excesses.
     """
     days, n = daily.shape
     centred = daily if index is None else daily - index[:, None]

@@ -17,10 +17,17 @@ from bornbench.metrics.risk import Weights, require_confidence, require_fraction
 def forecast(
     returns: Tabular, held_out: float = 0.3, weights: "Weights | None" = None, level: float = 0.99
 ) -> Task:
-    """Log-returns, of which the latest share is held out. Models see those days one at a time.
+    """The task of forecasting each held-out day's returns from the days before it.
 
-    Their likelihood decides, or else the energy and variogram scores. `weights` and `level` are
-    those of the FZ0 loss. Here "born" is "born-forecaster".
+    Models see the held-out days one at a time. Their likelihood decides, or if some contender has
+    none, the energy and variogram scores. Here the name "born" means "born-forecaster".
+
+    Args:
+        returns: Log-returns with a row a day and a column a series.
+        held_out: The share of days to hold out, from the end.
+        weights: The portfolio for the FZ0 loss, which scores VaR and expected shortfall together.
+            By default the weights are equal.
+        level: The confidence of that VaR and expected shortfall.
     """
     require_confidence(level)
     earlier, later = split(real_returns(returns), held_out, by="date")

@@ -22,10 +22,14 @@ _TABULATED_BITS = 20
 
 
 def law(table: Table | Law, rows: int | None = 1000) -> Task:
-    """A known distribution: a `Table`, or a model with `n_bits`, `sample` and `log_prob`.
+    """The task of learning a known distribution, judged by the KL divergence from it.
 
-    Each run trains on `rows` new draws, or with `None` on the exact table. The KL divergence from
-    the truth decides.
+    Args:
+        table: The true distribution: a `Table`, or a model with `n_bits`, `sample` and `log_prob`.
+        rows: How many training rows each run draws, or None to train on the exact distribution.
+
+    >>> law(Table([1, 0, 0, 1])).instance(0).training.bits.shape
+    (1000, 2)
     """
     if isinstance(table, Samples):
         raise InputError("Rows are no known distribution. Use tasks.bits, or pass their .table().")
@@ -34,7 +38,15 @@ def law(table: Table | Law, rows: int | None = 1000) -> Task:
 
 
 def gaussian_mixture(bits: int, rows: int | None = 1000) -> Task:
-    """The two Gaussians on whole numbers of Liu and Wang (2018), at 2/7 and 5/7 of the range."""
+    """The task of learning the mixture of two Gaussians of Liu and Wang (2018).
+
+    A bit string is read as an integer, and the peaks are at 2/7 and 5/7 of the range. It is judged
+    as in `tasks.law`.
+
+    Args:
+        bits: The number of bits.
+        rows: How many training rows each run draws, or None to train on the exact distribution.
+    """
     require_count("bits", bits)
     _require_table(bits)
     places = np.arange(2**bits) / 2**bits
@@ -45,6 +57,7 @@ def gaussian_mixture(bits: int, rows: int | None = 1000) -> Task:
 def known_law(
     name: str, known: Law, rows: int | None, valid_strings: float = math.nan, *extra: Metric
 ) -> Task:
+    """Build the task for a known distribution, with the metrics that suit it."""
     if rows is None or isinstance(known, Table):
         _require_table(known.n_bits)
     if rows is not None:

@@ -20,20 +20,47 @@ MAX_BITS = 1000  # The number of valid strings must fit a float.
 
 
 def bars_and_stripes(height: int, width: int, rows: int | None = 1000) -> Task:
-    """Images in which all rows are the same, or all columns are. Pixels go row by row."""
+    """The task of learning images whose rows are all the same, or whose columns are.
+
+    All such images are equally likely, and pixels are listed row by row. It is judged as in
+    `tasks.law`, and also reports the qBAS score.
+
+    Args:
+        height: The image's height in pixels.
+        width: Its width in pixels.
+        rows: How many training rows each run draws, or None to train on the exact distribution.
+
+    >>> bars_and_stripes(2, 3).instance(0).training.n_bits
+    6
+    """
     require_count("height", height)
     require_count("width", width)
     return _task(f"{height}x{width} bars and stripes", _Stripes(height * width, width), rows, qbas)
 
 
 def parity(n: int, rows: int | None = 1000) -> Task:
-    """Strings of `n` bits with an even number of ones."""
+    """The task of learning the uniform distribution on strings with an even number of ones.
+
+    It is judged as in `tasks.law`.
+
+    Args:
+        n: The number of bits, from 2 to 1,000.
+        rows: How many training rows each run draws, or None to train on the exact distribution.
+    """
     require_count("n", n, 2)
     return _task(f"{n}-bit even parity", _EvenParity(n), rows)
 
 
 def cardinality(n: int, k: int, rows: int | None = 1000) -> Task:
-    """Strings of `n` bits with exactly `k` ones."""
+    """The task of learning the uniform distribution on strings with exactly `k` ones.
+
+    It is judged as in `tasks.law`.
+
+    Args:
+        n: The number of bits, from 2 to 1,000.
+        k: The number of ones, from 1 to n - 1.
+        rows: How many training rows each run draws, or None to train on the exact distribution.
+    """
     require_count("n", n, 2)
     require_count("k", k)
     if k >= n:

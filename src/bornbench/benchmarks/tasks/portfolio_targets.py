@@ -42,10 +42,23 @@ def markowitz(
     jumps: str = "refuse",
     seed: int = 0,
 ) -> Task:
-    """The Markowitz targets of random `universes` of stocks, with the options of `portfolio`.
+    """The task of Alcazar et al.: learn distributions over which stocks to hold.
 
-    Contenders see the exact target, or else `rows` draws from it. Then `queries` draws of each
-    model measure how it generalises. Each size is a contest, and the KL divergence decides.
+    Each target is the `markowitz_target` of a random set of stocks, half of which are held. The KL
+    divergence decides, with a verdict for each size and each number of `rows`.
+
+    Args:
+        prices: As in `portfolio`.
+        sizes: As in `portfolio`.
+        levels: As in `portfolio`.
+        universes: As in `portfolio`.
+        rows: How many draws from the target to train on, or several such numbers. With None,
+            contenders see the exact target.
+        queries: With `rows`, how many samples of each model measure its generalisation.
+        start: As in `portfolio`.
+        end: As in `portfolio`.
+        jumps: As in `portfolio`.
+        seed: For the choice of stocks.
     """
     require_count("queries", queries)
     counts = [] if rows is None else distinct("rows", rows)  # type: ignore[arg-type]
@@ -93,7 +106,7 @@ def markowitz(
 
 @attrs.frozen(eq=False)
 class Targets:
-    """The returns of each size's universes."""
+    """Builds the task's instances. `universes` maps each size to the returns of its stock sets."""
 
     universes: dict[int, list[pd.DataFrame]]
     queries: int
@@ -121,7 +134,7 @@ def _scores(generator: Judged, instance: Instance, seed: int) -> dict[str, Any]:
     return distances(law, instance.truth) | {
         "kl_given_parity": distances(kept, instance.truth)["kl"],
         "parity": mass,
-        # The KL of the uniform law on the feasible strings.
+        # The KL of the uniform distribution on the feasible strings.
         "unevenness": rows.mean(np.log(rows.weights)) + math.log(len(rows)),
     }
 

@@ -26,10 +26,18 @@ _MOST_DRAWS = 10_000
 
 
 def bits(rows: Samples | ArrayLike, held_out: Samples | ArrayLike | float | None = None) -> Task:
-    """Any rows of zeros and ones, or strings such as "0110".
+    """The task of learning your own binary data, judged on held-out rows.
 
-    Each run holds out a random quarter, or the share `held_out`. If `held_out` is rows, the split
-    is fixed. Their likelihood decides, and if some contender has none, three judges of samples.
+    The held-out likelihood decides. If some contender has none, three metrics of samples decide
+    together: a random forest's `error`, `mmd` and `parity_error`.
+
+    Args:
+        rows: Rows of zeros and ones, or strings such as "0110".
+        held_out: The share that each run holds out at random, by default a quarter. Or the held-out
+            rows themselves, for a fixed split. At least 10 rows must be held out.
+
+    >>> bits(["011", "101"] * 20).name
+    '40 rows of 3 bits'
     """
     data = _bit_rows("rows", rows)
     if held_out is None or isinstance(held_out, numbers.Real):
@@ -54,15 +62,24 @@ def returns(
     split: str = "random",
     held_out: float = 0.25,
 ) -> Task:
-    """Returns with a row a day, under a `code` of `bits` bits a series, fitted on training days.
+    """The task of learning the distribution of daily returns, judged on held-out days.
 
-    Each of several codes, or of "all", is a contest of its own. `split` is "random" or "date". The
-    likelihood of the held-out bits decides, or else the forest on bits, or else that on returns.
+    The returns are encoded as bits, by an encoding fitted on the training days alone. The
+    likelihood of the held-out bits decides. If some contender has none, a random forest's error on
+    bits does, or else its error on returns.
+
+    Args:
+        frame: Returns with a row a day and a column a series.
+        bits: Bits a series.
+        code: The encoding: "uniform", "quantile" or "tails", each also with "-gray" appended. With
+            several names, or "all", each gets its own verdict.
+        split: "random", or "date" to hold out the latest days.
+        held_out: The share of days to hold out. No more are scored than there are training days.
     """
     require_count("bits", bits)
     days, codes = real_returns(frame), chosen("code", code, CODES)
     if not codes:
-        raise InputError("code must name at least one code.")
+        raise InputError("code must name at least one encoding.")
     instance = functools.partial(_days, days, bits, split, held_out, code=codes[0])
     instance(0)
     settings = {"series": list(days.columns), "days": len(days), "bits": bits, "code": codes}
@@ -79,7 +96,9 @@ def returns(
 
 def _bit_rows(name: str, rows: Any) -> Samples:
     if isinstance(rows, Table) or (isinstance(rows, Samples) and not rows.equally_weighted):
-        raise InputError(f"{name} must weigh the same. For a known distribution, use tasks.law.")
+        raise InputError(
+            f"{name} must have equal weights. For a known distribution, use tasks.law."
+        )
     if isinstance(rows, pd.Series | np.ndarray) and rows.ndim == 1:
         rows = rows.tolist()
     if isinstance(rows, list | tuple):
@@ -94,6 +113,7 @@ def _bit_rows(name: str, rows: Any) -> Samples:
 
 
 def judged_on(training: Samples, held_out: Samples) -> Instance:
+    """An instance that scores models on `held_out`, which must have enough rows."""
     if len(held_out) < FEWEST_HELD_OUT:
         raise InputError(
             f"Too few rows: {len(training) + len(held_out)} leave {len(held_out)} to judge on, "
@@ -103,6 +123,7 @@ def judged_on(training: Samples, held_out: Samples) -> Instance:
 
 
 def given(instance: Instance, seed: int) -> Instance:
+    """The same instance for every seed."""
     return instance
 
 

@@ -18,7 +18,16 @@ _CURVE_POINTS = 200
 
 
 def subsets(cost: Cost, n: int, k: int, evaluations: int = 2000) -> Task:
-    """The problem of `search`. Its contenders are that function's methods, and `cost` decides."""
+    """The task of finding the subset of least cost, to compare the methods of `search`.
+
+    Give `benchmark` those methods as its contenders. The least `cost` found decides.
+
+    Args:
+        cost: As in `search`.
+        n: The number of indices to choose from.
+        k: The size of a subset.
+        evaluations: The most calls of `cost` that each method gets in a run.
+    """
     require_cost(cost, n, k, evaluations)
     return Task(
         f"the best {k} of {n}",
@@ -31,7 +40,7 @@ def subsets(cost: Cost, n: int, k: int, evaluations: int = 2000) -> Task:
 
 @attrs.frozen
 class Searching(Contender):
-    """A method of search. Tuning it here would give it more evaluations than its rivals."""
+    """A search method as a contender. It is not tuned, as that would spend extra evaluations."""
 
     method: Method
     cost: Cost = attrs.field(repr=False)
@@ -51,7 +60,7 @@ def _searching(cost: Cost, evaluations: int, given: MethodLike) -> Contender:
 
 
 def _instance(n: int, k: int, seed: int) -> Instance:
-    """One row gives the shape of the problem."""
+    """A placeholder instance, whose single row tells a contender `n` and `k`."""
     return Instance(Samples([np.arange(n) < k]))
 
 
