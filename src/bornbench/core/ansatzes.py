@@ -1,4 +1,4 @@
-"""Ready circuits."""
+"""Ready-made parameterised circuits."""
 
 import itertools
 import math
@@ -17,13 +17,20 @@ __all__ = [
 ]
 
 MAX_ROTATIONS = 1_000_000
+"""The most rotations in a circuit that bornbench builds."""
 
 
 def lattice_ansatz(graph: Graph | Sequence[Graph], layers: int | None = None) -> Circuit:
-    """Layers of Ry on every qubit, with CZ on each edge between one layer and the next.
+    """Build the circuit of Coyle et al.: layers of Ry gates, joined by CZ on a chip's edges.
 
-    This is the ansatz of Coyle et al. Give one graph, for two layers by default, or one graph
-    for each CZ layer. Parameters go layer by layer, in radians.
+    Each layer has an Ry on every qubit, and a CZ on each edge comes between one layer and the next.
+    Parameters go layer by layer, in radians.
+
+    Args:
+        graph: The qubits and their edges, such as `aspen(8)`, or a list with one graph for each CZ
+            layer.
+        layers: The number of Ry layers. By default it is one more than the number of graphs, so 2
+            for a single graph.
 
     >>> lattice_ansatz(Graph(3, [(0, 1), (1, 2)]), layers=2).n_params
     6
@@ -50,10 +57,14 @@ def lattice_ansatz(graph: Graph | Sequence[Graph], layers: int | None = None) ->
 
 
 def ion_trap_ansatz(n: int) -> Circuit:
-    """X and then Z rotations on every qubit, and then XX rotations on all pairs.
+    """Build the circuit of Alcazar et al., for a machine that couples all pairs of qubits.
 
-    This is the ansatz of Alcazar et al. Parameters are in half turns: the X angles, the Z angles,
-    and then the pairs (0, 1), (0, 2), and so on.
+    It has X and then Z rotations on every qubit, and then XX rotations on all pairs. Parameters are
+    in half turns (units of pi radians): the X angles, the Z angles, and then the pairs (0, 1), (0,
+    2), and so on.
+
+    Args:
+        n: The number of qubits.
 
     >>> ion_trap_ansatz(4).n_params
     14
@@ -67,10 +78,10 @@ def ion_trap_ansatz(n: int) -> Circuit:
 
 
 def iqp_ansatz(graph: Graph | int) -> Circuit:
-    """An instantaneous quantum polynomial circuit: X rotations, and XX rotations on each edge.
+    """Build an instantaneous quantum polynomial (IQP) circuit, whose gates all commute.
 
-    That equals Z and ZZ rotations between two layers of H. Parameters are in radians: the qubits,
-    and then the edges.
+    It has an X rotation on each qubit and an XX rotation on each edge, which equals Z and ZZ
+    rotations between two layers of H. Parameters are in radians: the qubits, and then the edges.
 
     Args:
         graph: The pairs to couple, or a number of qubits to couple all pairs.
@@ -88,10 +99,15 @@ def iqp_ansatz(graph: Graph | int) -> Circuit:
 
 
 def hardware_efficient_ansatz(graph: Graph, layers: int = 2) -> Circuit:
-    """Layers of Ry and then Rz on every qubit, with CZ on each edge between them.
+    """Build a circuit of general one-qubit gates, joined by CZ on a chip's edges.
 
-    That spans all one-qubit gates around the CZs. The last layer has no Rz, which no measurement
-    would see. Parameters go layer by layer, in radians.
+    Each layer has Ry and then Rz on every qubit, which spans all one-qubit gates around the CZs.
+    The last layer has no Rz, which no measurement would see. Parameters go layer by layer, in
+    radians.
+
+    Args:
+        graph: The qubits, and the edges that get a CZ between one layer and the next.
+        layers: The number of layers of rotations.
 
     >>> hardware_efficient_ansatz(Graph(3, [(0, 1), (1, 2)]), layers=2).n_params
     9
@@ -108,11 +124,17 @@ def hardware_efficient_ansatz(graph: Graph, layers: int = 2) -> Circuit:
 
 
 def cardinality_ansatz(n: int, k: int, order: Sequence[int] | None = None) -> Circuit:
-    """A circuit whose strings all have exactly `k` ones, with k(n - k) angles.
+    """Build a circuit whose samples all have exactly `k` ones, such as portfolios of `k` assets.
 
-    It is the Dicke-state circuit of Baertschi and Eidenbenz (2019) with every angle free. The
-    qubits are settled in `order`. Given the ones that are left, the next reads 0 with the
-    probability sin^2 of an angle.
+    It is the Dicke-state circuit of Baertschi and Eidenbenz (2019) with each of its k(n - k) angles
+    free. The qubits get their final values one after another. Given the number of ones still to be
+    placed, the next qubit reads 0 with the probability sin^2 of an angle. `CountChain` simulates it
+    at any width.
+
+    Args:
+        n: The number of qubits.
+        k: The number of ones, from 1 to n - 1.
+        order: The order in which the qubits get their final values; by default 0, 1, 2, and so on.
 
     >>> cardinality_ansatz(5, 2).n_params
     6
@@ -122,7 +144,7 @@ def cardinality_ansatz(n: int, k: int, order: Sequence[int] | None = None) -> Ci
     require_order(qubits, n)
     gates: list[Gate] = [Fixed([[0, 1], [1, 0]], [qubit]) for qubit in qubits[:k]]
     for param, (site, left) in enumerate(choices):
-        # The ones that are left lie in a run from this qubit, whose own may move behind it.
+        # The unplaced ones form a run that starts at this qubit. Its 1 may move to the run's end.
         pair, last = (qubits[site], qubits[site + left]), qubits[site + left - 1]
         share = 1.0 if left == 1 else 0.5
         gates += [Rotation("XY", pair, param, share), Rotation("YX", pair, param, -share)]
@@ -133,12 +155,13 @@ def cardinality_ansatz(n: int, k: int, order: Sequence[int] | None = None) -> Ci
 
 
 def require_order(order: Sequence[int], n: int) -> None:
+    """Refuse an order that is not a permutation of the `n` qubits."""
     if sorted(order) != list(range(n)):
         raise InputError(f"order must list each of the {n} qubits once.")
 
 
 def cardinality_choices(n: int, k: int) -> list[tuple[int, int]]:
-    """For each angle, how many qubits are settled before it and how many ones are left."""
+    """For each angle of `cardinality_ansatz`, the qubits before it and the ones left to place."""
     n = qubit_count(n)
     require_count("k", k)
     if k >= n:

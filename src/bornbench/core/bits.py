@@ -7,7 +7,9 @@ from bornbench.core.errors import InputError, TooLargeError, format_bytes
 from bornbench.core.values import Bits, Ints, Words, seal, sealed_copy
 
 MAX_TABLE_BITS = 28
+"""The most bits for which a table of all probabilities is built."""
 MAX_SAMPLE_BYTES = 2**32
+"""The most memory that one draw of samples may take."""
 
 
 def bit_rows(values: ArrayLike) -> Bits:
@@ -57,6 +59,7 @@ def ones_counts(n_bits: int) -> Bits:
 
 
 def require_table_size(n_bits: int, remedy: str = "Work with samples instead.") -> None:
+    """Refuse to build a table of more than `MAX_TABLE_BITS` bits."""
     if n_bits > MAX_TABLE_BITS:
         raise TooLargeError(
             f"A table of {n_bits} bits needs {format_bytes(8 << int(n_bits))}; "
@@ -67,6 +70,7 @@ def require_table_size(n_bits: int, remedy: str = "Work with samples instead.") 
 def require_sample_size(
     rows: int, n_bits: int, remedy: str = "Draw them in parts, each with its own seed."
 ) -> None:
+    """Refuse a draw whose rows and weights would take more than `MAX_SAMPLE_BYTES`."""
     size = int(rows) * (int(n_bits) + 8)
     if size > MAX_SAMPLE_BYTES:
         raise TooLargeError(

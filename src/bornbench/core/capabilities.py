@@ -17,9 +17,14 @@ C = TypeVar("C")
 
 
 def supports(value: object, capability: Callable[..., C]) -> TypeGuard[C]:
-    """Whether a model has every member of a protocol, such as those of `bb.protocols`.
+    """Tell whether a model has an optional capability, such as an exact table.
 
-    A wrapper, such as `Noisy`, answers for the model inside it.
+    It has one if it has every member of the protocol. A wrapper, such as `Noisy`, answers for the
+    model inside it.
+
+    Args:
+        value: The model, or any other object.
+        capability: A protocol class, such as `bb.protocols.HasTable`.
 
     >>> import bornbench as bb
     >>> born = bb.StateVector(bb.ion_trap_ansatz(2))
@@ -36,36 +41,54 @@ def supports(value: object, capability: Callable[..., C]) -> TypeGuard[C]:
 
 
 class Selective(abc.ABC):
-    """A class that has the members of protocols which only some of its instances follow."""
+    """A class whose capabilities depend on the instance, so `supports` must ask each one."""
 
     __slots__ = ()
 
     @abc.abstractmethod
-    def offers(self, capability: Callable[..., object]) -> bool: ...
+    def offers(self, capability: Callable[..., object]) -> bool:
+        """Tell whether this instance can really use the members of a protocol.
+
+        Args:
+            capability: A protocol class whose members the class has.
+        """
 
 
 @attrs.frozen(eq=False, repr=False)
 class Wrapper(Value, Selective):
-    """A model around another, with the same parameters."""
+    """A model built around another, with the same parameters.
+
+    Args:
+        model: The inner model.
+    """
 
     model: Model
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a sample."""
         return self.model.n_bits
 
     @property
     def n_params(self) -> int:
+        """The number of parameters, which are the inner model's."""
         return self.model.n_params
 
     @property
     def exact(self) -> bool:
+        """Whether the inner model is exact."""
         return self.model.exact
 
     def init(self, key: Key) -> Floats:
+        """Start where the inner model starts. See `Model.init`."""
         return self.model.init(key)
 
     def offers(self, capability: Callable[..., object]) -> bool:
+        """Tell whether the inner model has a capability.
+
+        Args:
+            capability: A protocol class, such as `HasTable`.
+        """
         return supports(self.model, capability)
 
 

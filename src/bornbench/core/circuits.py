@@ -19,7 +19,16 @@ __all__ = ["Circuit", "Fixed", "Rotation", "cz"]
 
 @attrs.frozen
 class Rotation:
-    """exp(-i t P / 2), with P a Pauli product and the angle t = scale * params[param] + offset.
+    """A trainable gate: the rotation exp(-i t P / 2) about a product P of Pauli matrices.
+
+    Its angle in radians is `t = scale * params[param] + offset`.
+
+    Args:
+        paulis: The product P, as one of "X", "Y" and "Z" for each qubit, such as "Y" or "XX".
+        qubits: The qubits that those letters act on, in the same order.
+        param: The index of the parameter that sets the angle. Rotations may share one.
+        scale: Radians for each unit of the parameter.
+        offset: The angle when the parameter is 0, in radians.
 
     >>> Rotation("XX", (0, 2), param=3).paulis
     'XX'
@@ -47,7 +56,15 @@ def _complex_matrix(values: ArrayLike) -> NDArray[np.complex128]:
 
 @attrs.frozen(eq=False, repr=False)
 class Fixed(Value):
-    """A unitary on one or two qubits. The first qubit is the most significant of its index."""
+    """A gate without parameters: any unitary on one or two qubits.
+
+    Args:
+        matrix: A 2x2 or 4x4 unitary. The first qubit is the most significant bit of its index.
+        qubits: The one or two qubits that it acts on.
+
+    >>> Fixed([[0, 1], [1, 0]], [2]).qubits
+    (2,)
+    """
 
     matrix: NDArray[np.complex128] = attrs.field(converter=_complex_matrix)
     qubits: tuple[int, ...] = attrs.field(converter=whole_numbers)
@@ -64,22 +81,35 @@ class Fixed(Value):
 
     @functools.cached_property
     def is_cz(self) -> bool:
+        """Whether this is the controlled-Z gate."""
         return np.array_equal(self.matrix, _CZ)
 
 
 _CZ = np.diag([1, 1, 1, -1])
 
 Gate: TypeAlias = Rotation | Fixed
+"""Either kind of gate in a `Circuit`."""
 
 
 @functools.lru_cache(maxsize=4096)
 def cz(a: int, b: int) -> Fixed:
-    """The controlled-Z gate."""
+    """Return the controlled-Z gate on two qubits, which is symmetric in them.
+
+    Args:
+        a: One qubit.
+        b: The other qubit.
+    """
     return Fixed(_CZ, (a, b))
 
 
 class AngleMap(NamedTuple):
-    """For each rotation of a circuit, in order: angle = scale * params[param] + offset."""
+    """How parameters set a circuit's angles, as `scale * params[param] + offset`.
+
+    Args:
+        param: For each rotation in time order, the index of its parameter.
+        scale: For each rotation, the radians for each unit of its parameter.
+        offset: For each rotation, its angle when the parameter is 0.
+    """
 
     param: Ints
     scale: Floats
@@ -98,9 +128,17 @@ def _all_qubits(circuit: "Circuit") -> tuple[int, ...]:
 
 @attrs.frozen(eq=False, repr=False)
 class Circuit(Value):
-    """Gates in time order on qubits that start at 0. Qubit k sits at `labels[k]`.
+    """A parameterised quantum circuit, whose qubits all start in the state 0.
 
-    Bit k comes from qubit `measured[k]`, by default qubit k. Leaving some out gives a mixed state.
+    It only describes the gates. To train or sample it, pass it to a model such as `born_machine`.
+
+    Args:
+        n_qubits: The number of qubits, which are numbered from 0.
+        gates: `Rotation` and `Fixed` gates, in time order.
+        labels: The chip's number for each qubit, used on devices and in exports. By default qubit k
+            has the label k.
+        measured: The qubits that give the bits, so that bit k comes from qubit `measured[k]`. By
+            default all do, in order. Leaving some out gives a mixed state.
 
     >>> Circuit(2, [Rotation("Y", [0], 0), cz(0, 1), Rotation("Y", [1], 0, scale=2)]).n_params
     1
@@ -140,14 +178,17 @@ class Circuit(Value):
 
     @functools.cached_property
     def rotations(self) -> tuple[Rotation, ...]:
+        """The trainable gates, in time order."""
         return tuple(gate for gate in self.gates if isinstance(gate, Rotation))
 
     @functools.cached_property
     def n_params(self) -> int:
+        """The number of parameters, which is one more than the largest index that a gate uses."""
         return max((int(gate.param) for gate in self.rotations), default=-1) + 1
 
     @functools.cached_property
     def angle_map(self) -> AngleMap:
+        """The `param`, `scale` and `offset` of all the rotations, as three arrays."""
         return AngleMap(
             ints([gate.param for gate in self.rotations]),
             floats([gate.scale for gate in self.rotations]),
@@ -155,17 +196,31 @@ class Circuit(Value):
         )
 
     def angles(self, params: Floats) -> Floats:
-        """The angle of each rotation, for one vector of parameters or for a row of each."""
+        """Compute the angle of each rotation, in radians.
+
+        Args:
+            params: A vector of parameters, or a matrix with one such vector a row.
+        """
         param, scale, offset = self.angle_map
         return params.take(param, axis=-1) * scale + offset
 
     def param_gradient(self, angle_gradient: Floats) -> Floats:
-        """The chain rule from one derivative a rotation to one a parameter."""
+        """Convert a gradient in the angles to one in the parameters, by the chain rule.
+
+        Args:
+            angle_gradient: One derivative for each rotation, in time order.
+        """
         param, scale, _ = self.angle_map
         return np.asarray(np.bincount(param, angle_gradient * scale, self.n_params), np.float64)
 
     def random_params(self, key: Key) -> Floats:
-        """Parameters that spread the angles uniformly over a full turn."""
+        """Draw parameters that spread the angles uniformly over 2 pi radians.
+
+        Where rotations share a parameter, that holds for the one with the largest scale.
+
+        Args:
+            key: The source of the randomness.
+        """
         param, scale, _ = self.angle_map
         fastest = np.zeros(self.n_params)
         np.maximum.at(fastest, param, np.abs(scale))
@@ -174,6 +229,7 @@ class Circuit(Value):
 
 
 def require_circuit(name: str, value: object) -> None:
+    """Refuse a value that is not a bornbench `Circuit`."""
     if not isinstance(value, Circuit):
         kind = f"{type(value).__module__}.{type(value).__name__}"
         raise InputError(

@@ -41,7 +41,13 @@ def _normalised(values: ArrayLike) -> Floats:
 
 @attrs.frozen(eq=False, repr=False)
 class Table(Value):
-    """The probability of every bit string, with bit 0 the most significant of the index.
+    """A distribution given as the probability of every bit string.
+
+    Bit 0 is the most significant bit of the index, so two bits come in the order 00, 01, 10, 11. A
+    table is immutable, and compares by content.
+
+    Args:
+        weights: 2^n numbers for n bits, none negative. They are scaled to sum to 1.
 
     >>> Table([3, 0, 0, 1])
     Table(weights=[0.75, 0.  , 0.  , 0.25])
@@ -56,21 +62,32 @@ class Table(Value):
 
     @classmethod
     def trusted(cls, weights: Floats) -> "Table":
-        """Wrap normalised weights that nobody else holds, with no check and no copy."""
+        """Wrap an array as a table with no check and no copy, for use inside a model.
+
+        Args:
+            weights: Probabilities that sum to 1, in an array that nothing else will write to. It
+                becomes read-only.
+        """
         table = object.__new__(cls)
         object.__setattr__(table, "weights", seal(weights))
         return table
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a string."""
         return self.weights.size.bit_length() - 1
 
     @property
     def bits(self) -> Bits:
-        """Every string, in the order of the weights."""
+        """Every bit string, as a matrix with one row for each weight."""
         return self.bits_at(np.arange(self.weights.size))
 
     def bits_at(self, atoms: Ints) -> Bits:
+        """Return the bit strings of some outcomes, one a row.
+
+        Args:
+            atoms: The outcomes, as indices into the table.
+        """
         return bits_of(atoms, self.n_bits)
 
     @functools.cached_property
@@ -80,24 +97,44 @@ class Table(Value):
         return Samples.trusted(self.bits_at(atoms), self.weights[atoms])
 
     def table(self) -> "Table":
+        """Return the table itself, so that `Table` and `Samples` can be used alike."""
         return self
 
     def weights_at(self, atoms: Ints) -> Floats:
+        """Return the probabilities of some outcomes.
+
+        Args:
+            atoms: The outcomes, as indices into the table.
+        """
         return self.weights.take(atoms)
 
     def spread(self, atoms: Ints, values: Floats) -> Floats:
-        """A witness's values at all strings, where it is zero but for these distinct atoms."""
+        """Return a vector over all strings that is zero but at a few, as a sparse witness needs.
+
+        Args:
+            atoms: Distinct outcomes, as indices into the table.
+            values: The value at each of them.
+        """
         whole = np.zeros(len(self.weights))
         whole[atoms] = values
         return whole
 
     def log_prob(self, bits: "Samples | ArrayLike") -> Floats:
-        """The log-probability of each row."""
+        """Return the log-probability of each row in nats, which is -inf for an impossible row.
+
+        Args:
+            bits: `Samples`, a matrix of 0 and 1, or a single row.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.weights[checked_rows(bits, self.n_bits).indices])
 
     def sample(self, n: int, *, seed: int) -> "Samples":
-        """Draw `n` independent rows."""
+        """Draw independent rows.
+
+        Args:
+            n: The number of rows.
+            seed: The random seed. The same seed gives the same rows.
+        """
         return _checked_draw(self, n, seed)
 
 
@@ -105,11 +142,17 @@ _EXACT_ROWS = 1e9
 
 
 class Merged(NamedTuple):
-    """The distinct rows of a sample, in sorted order."""
+    """The distinct rows of a sample, in sorted order.
 
-    distinct: "Samples"  # Each weight is the sum over the row's copies.
+    Args:
+        distinct: The rows, each with the summed weight of its copies.
+        counts: The number of copies of each.
+        inverse: For each original row, its index in `distinct`.
+    """
+
+    distinct: "Samples"
     counts: Ints
-    inverse: Ints  # For each original row, its place in `distinct`.
+    inverse: Ints
 
 
 def _equal_weights(samples: "Samples") -> Floats:
@@ -118,7 +161,14 @@ def _equal_weights(samples: "Samples") -> Floats:
 
 @attrs.frozen(eq=False, repr=False)
 class Samples(Value):
-    """Rows of bits in the order drawn, with one weight a row, equal by default.
+    """A distribution given as rows of bits, such as encoded data or a model's draws.
+
+    Rows keep their order and their duplicates, and may have any width. Samples are immutable, and
+    compare by content.
+
+    Args:
+        bits: A matrix of 0 and 1, with one sample a row.
+        weights: One weight a row, none negative, and equal by default. They are scaled to sum to 1.
 
     >>> Samples([[0, 1], [1, 1], [0, 1], [0, 1]]).table().weights.tolist()
     [0.0, 0.75, 0.0, 0.25]
@@ -135,7 +185,12 @@ class Samples(Value):
 
     @staticmethod
     def trusted(bits: Bits, weights: Floats | None = None) -> "Samples":
-        """Wrap C-ordered uint8 rows that nobody else holds, with no check and no copy."""
+        """Wrap arrays as samples with no check and no copy, for use inside a model.
+
+        Args:
+            bits: A C-ordered uint8 matrix that nothing else will write to. It becomes read-only.
+            weights: One weight a row, which must sum to 1. They are equal by default.
+        """
         samples = object.__new__(Samples)
         object.__setattr__(samples, "bits", seal(bits))
         weights = _equal_weights(samples) if weights is None else weights
@@ -150,22 +205,37 @@ class Samples(Value):
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a row."""
         return int(self.bits.shape[1])
 
     def bits_at(self, atoms: Ints) -> Bits:
+        """Return the bits of some rows, as a matrix.
+
+        Args:
+            atoms: The indices of the rows.
+        """
         return self.bits.take(atoms, axis=0)
 
     def take(self, places: Ints) -> "Samples":
-        """The rows at these places."""
+        """Return some of the rows as new `Samples`, with their weights scaled to sum to 1.
+
+        Args:
+            places: The indices of the rows.
+        """
         return Samples(self.bits_at(places), self.weights[places])
 
     def mean(self, values: Floats) -> float:
-        """The mean of one value a row. A row of no weight may have an infinite one."""
+        """Return the weighted mean of a quantity over the rows.
+
+        Args:
+            values: One number a row. Rows of weight zero are skipped, so theirs may be infinite.
+        """
         counted = self.weights > 0
         return float(self.weights[counted] @ values[counted])
 
     @functools.cached_property
     def equally_weighted(self) -> bool:
+        """Whether all rows have the same weight."""
         return bool(self.weights.min() == self.weights.max())
 
     @functools.cached_property
@@ -175,12 +245,13 @@ class Samples(Value):
 
     @functools.cached_property
     def indices(self) -> Ints:
-        """Each row's index in a table."""
+        """Each row's index in a `Table`, for rows of up to 28 bits."""
         require_table_size(self.n_bits)
         return seal(indices_of(self.bits))
 
     @functools.cached_property
     def merged(self) -> Merged:
+        """The distinct rows, the number of copies of each, and each row's index among them."""
         words = self.words
         order = np.argsort(words[:, 0]) if words.shape[1] == 1 else np.lexsort(words.T[::-1])
         ordered = words.take(order, axis=0)
@@ -197,20 +268,26 @@ class Samples(Value):
         return self.merged.distinct
 
     def table(self) -> Table:
-        """The empirical distribution."""
+        """Return the empirical distribution as a `Table`, for rows of up to 28 bits."""
         return Table.trusted(_sum_by(self.indices, self.weights, 1 << self.n_bits))
 
     def sample(self, n: int, *, seed: int) -> "Samples":
-        """Draw `n` rows by their weights, with replacement."""
+        """Resample the rows by their weights, with replacement.
+
+        Args:
+            n: The number of rows to draw.
+            seed: The random seed. The same seed gives the same rows.
+        """
         return _checked_draw(self, n, seed)
 
 
 Distribution: TypeAlias = Table | Samples
+"""Either form of a distribution over bit strings. Both have `bits`, `weights` and `n_bits`."""
 
 
 def draw(distribution: Distribution, n: int, key: Key) -> Samples:
     """Draw `n` independent rows."""
-    # A point in (0, 1], searched from the left, never lands on an atom of weight zero.
+    # A point in (0, 1], searched from the left, never lands on an outcome of weight zero.
     points = 1 - generator(key).random(n)
     if isinstance(distribution, Samples) and distribution.equally_weighted:
         # This is every minibatch, so it must not cost a pass over the data.
@@ -222,14 +299,17 @@ def draw(distribution: Distribution, n: int, key: Key) -> Samples:
 
 
 def observations(data: Distribution) -> float:
-    """How many rows stand behind the data, if the lightest was seen once. A table is exact."""
+    """Estimate how many observations the data hold, if the lightest row was seen once.
+
+    A table is exact, so it counts as a very large sample.
+    """
     if isinstance(data, Table):
         return _EXACT_ROWS
     return round(1 / max(float(data.weights[data.weights > 0].min()), 1 / _EXACT_ROWS), 6)
 
 
 def checked_rows(bits: Samples | ArrayLike, n_bits: int) -> Samples:
-    """Rows for a model of this width. One row may stand alone."""
+    """Convert to `Samples`, and refuse a width other than `n_bits`. A vector is one row."""
     if not isinstance(bits, Samples):
         bits = Samples(np.atleast_2d(bits if isinstance(bits, np.ndarray) else floats(bits)))
     if bits.n_bits != n_bits:
@@ -238,14 +318,16 @@ def checked_rows(bits: Samples | ArrayLike, n_bits: int) -> Samples:
 
 
 def require_distribution(name: str, value: object) -> None:
+    """Refuse a value that is neither a `Table` nor `Samples`."""
     if not isinstance(value, Table | Samples):
         raise InputError(
             f"{name} must be a Table or Samples, not {type(value).__name__}. "
-            "Wrap rows of bits in Samples, or encode returns with a code from fit_code."
+            "Wrap rows of bits in Samples, or encode returns with fit_code(...).encode."
         )
 
 
 def require_same_width(a: Distribution, b: Distribution) -> None:
+    """Refuse two distributions whose numbers of bits differ."""
     for side in (a, b):
         require_distribution("Each side", side)
     if a.n_bits != b.n_bits:

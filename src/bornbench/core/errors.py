@@ -21,7 +21,7 @@ class BornbenchError(Exception):
 
 
 class InputError(BornbenchError, ValueError):
-    """A value that cannot be used. The message names the cause."""
+    """An argument or a piece of data that cannot be used. The message names the cause."""
 
 
 class TooLargeError(InputError):
@@ -29,7 +29,7 @@ class TooLargeError(InputError):
 
 
 class UnsupportedError(InputError):
-    """Parts that do not work together. The message gives the remedy."""
+    """Parts that do not work together, such as a model and a loss. The message gives the remedy."""
 
 
 class ConvergenceError(BornbenchError, ArithmeticError):
@@ -37,7 +37,7 @@ class ConvergenceError(BornbenchError, ArithmeticError):
 
 
 class BudgetError(BornbenchError):
-    """A request would pass the budget of a sampler, so none of it was sent."""
+    """A request would exceed the budget of a remote sampler, so none of it was sent."""
 
 
 class DeviceError(BornbenchError):
@@ -45,27 +45,31 @@ class DeviceError(BornbenchError):
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse a value that is not a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def require_positive(name: str, value: object) -> None:
+    """Refuse a value that is not a finite number above 0."""
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a positive number, not {value!r}.")
 
 
 def require_share(name: str, value: object) -> None:
+    """Refuse a value that is not a number from 0 to 1."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
         raise InputError(f"{name} must lie between 0 and 1, not {value!r}.")
 
 
 def require_choice(name: str, value: object, choices: Collection[Any]) -> None:
+    """Refuse a value that is not among the choices."""
     if not any(value == choice for choice in choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def chosen(option: str, given: str | Iterable[str], known: Collection[Any]) -> list[str]:
-    """The names in an option that takes one, several or "all"."""
+    """List the names that an option selects. It takes one name, several, or "all"."""
     names = [given] if isinstance(given, str) else list(given)
     for name in names:
         require_choice(option, name, [*known, "all"])

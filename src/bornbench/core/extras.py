@@ -1,4 +1,4 @@
-"""Libraries that only an extra installs."""
+"""Importing optional dependencies."""
 
 import contextlib
 import importlib
@@ -9,6 +9,7 @@ from bornbench.core.errors import UnsupportedError
 
 
 def load_extra(module: str, extra: str | None = None) -> Any:
+    """Import an optional module, or raise an error that names the extra to install."""
     package = module.partition(".")[0]
     try:
         return importlib.import_module(module)
@@ -19,12 +20,16 @@ def load_extra(module: str, extra: str | None = None) -> Any:
 
 
 def load_torch() -> Any:
+    """Import torch, or raise an error that says how to install it."""
     return load_extra("torch")
 
 
 @contextlib.contextmanager
 def serial_torch() -> Iterator[None]:
-    """One thread, so that sums round alike everywhere. Small networks gain nothing from more."""
+    """Run torch on one thread, so that sums round alike everywhere.
+
+    Small networks gain nothing from more.
+    """
     torch = load_torch()
     before = torch.get_num_threads()
     torch.set_num_threads(1)

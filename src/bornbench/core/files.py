@@ -1,4 +1,4 @@
-"""Writing a file so that a failure leaves the old one whole, and nobody's data is replaced."""
+"""Writing files safely: a failure leaves the old file whole, and a user's data is not replaced."""
 
 import contextlib
 import os
@@ -16,6 +16,7 @@ from typing import IO, TypeAlias
 from bornbench.core.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+"""The path of a file or folder, as a string or a `pathlib.Path`."""
 
 _OPEN_STREAM = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 _MARKS = 100_000  # The microseconds in a tenth of a second.
@@ -31,6 +32,7 @@ def user_path(path: PathLike) -> Path:
 
 
 def real_path(path: PathLike) -> Path:
+    """The absolute path, with ~ expanded and links followed."""
     return Path(os.path.realpath(user_path(path)))  # `resolve` raises on a loop of links.
 
 
@@ -44,7 +46,7 @@ def is_stream(path: PathLike) -> bool:
 def replacing(path: PathLike, mark: str | None = None) -> Iterator[IO[bytes]]:
     """Yield a scratch file, which becomes `path` if the block succeeds. A stream is appended to.
 
-    With `mark`, which names the kind of output, `has_mark` knows the file until it is edited.
+    With `mark`, a name for the kind of output, `has_mark` recognises the file until it is edited.
     """
     if is_stream(path):
         with user_path(path).open("ab") as stream:
@@ -85,10 +87,12 @@ def has_mark(path: Path, mark: str, opening: bytes = b"") -> bool:
 
 
 def holds_data(path: PathLike) -> bool:
+    """Whether the path is a regular file that is not empty."""
     return not is_stream(path) and user_path(path).is_file() and user_path(path).stat().st_size > 0
 
 
 def not_ours(path: PathLike, what: str) -> InputError:
+    """Make the error for an output that would replace a file that bornbench did not write."""
     return InputError(
         f"{path} exists, and is not {what} that bornbench wrote. Write elsewhere, or give "
         "--force (force=True in Python) to replace it."
@@ -96,6 +100,7 @@ def not_ours(path: PathLike, what: str) -> InputError:
 
 
 def require_writable(path: PathLike) -> None:
+    """Refuse a folder or a write-protected file."""
     final = user_path(path)
     if final.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
@@ -120,7 +125,7 @@ def _checksum(path: Path, mark: str) -> int:
 
 @contextlib.contextmanager
 def _removed_at_the_end(scratch: Path) -> Iterator[None]:
-    """Also when the process is told to end, which otherwise runs no Python code."""
+    """Remove the scratch file after the block, also on SIGTERM or SIGHUP, which skip `finally`."""
 
     def remove_and_end(number: int, _frame: object) -> None:
         scratch.unlink(missing_ok=True)

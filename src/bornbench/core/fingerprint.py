@@ -16,7 +16,11 @@ def init_fields(value: Any) -> dict[str, Any]:
 
 
 def added_field(before: Callable[[Any], object]) -> dict[str, object]:
-    """Metadata for a field that stored values lack. At `before(value)` no fingerprint moves."""
+    """Mark an attrs field that was added after values of its class had been saved.
+
+    While the field equals `before(value)` it is left out of the fingerprint, so older fingerprints
+    stay valid.
+    """
     return {"before": before}
 
 
@@ -32,7 +36,7 @@ def _identifying_fields(kind: Any) -> list[tuple[str, Any]]:
 
 
 def public_name(thing: Any) -> str:
-    """The name of a function or of an object's class. Its state may hold secrets, or change."""
+    """Name a function, or an object's class. An object's state could hold secrets, or change."""
     return str(getattr(thing, "__qualname__", type(thing).__qualname__))
 
 
@@ -44,9 +48,14 @@ def _is_foreign(item: Any) -> bool:
 
 
 def fingerprint(value: object, foreign: list[object] | None = None) -> str:
-    """Digest attrs values, arrays, containers and scalars. All else counts only by its name.
+    """Hash a value by its content, in the same way in every process.
 
-    `foreign` collects what that leaves open: other people's functions, objects and classes.
+    It reads attrs values, arrays, containers and scalars. Anything else counts only by its name.
+
+    Args:
+        value: What to hash.
+        foreign: A list that collects the functions, objects and classes from outside bornbench,
+            which the hash does not fully identify.
 
     >>> fingerprint((1, np.zeros(2))) == fingerprint((1.0, np.zeros(2))) != fingerprint((1, 0))
     True

@@ -35,6 +35,7 @@ class _Runs(Protocol):
 
 
 def require_model(name: str, value: object) -> None:
+    """Refuse a value that is not a `Model`."""
     if not supports(value, _Runs):
         raise InputError(
             f"{name} must be a model, such as born_machine(circuit) or rbm(8, 4), "
@@ -44,7 +45,21 @@ def require_model(name: str, value: object) -> None:
 
 @attrs.frozen(eq=False, repr=False)
 class Fitted(Value):
-    """A model at fixed parameters: one distribution over bit strings."""
+    """A model with its parameters: one distribution over bit strings, to sample or to score.
+
+    Training gives one as `run.fitted`.
+
+    Args:
+        model: Any `Model`, such as `born_machine(circuit)` or `rbm(8, 4)`.
+        params: A vector of `model.n_params` finite numbers.
+
+    >>> import bornbench as bb
+    >>> fitted = Fitted(bb.StateVector(bb.ion_trap_ansatz(2)), [0, 0, 0, 0, 0.5])
+    >>> fitted.table()
+    Table(weights=[0.5, 0. , 0. , 0.5])
+    >>> fitted.sample(100, seed=1).bits.shape
+    (100, 2)
+    """
 
     model: Model
     params: Floats = attrs.field(converter=floats)
@@ -55,20 +70,30 @@ class Fitted(Value):
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a sample."""
         return self.model.n_bits
 
     @property
     def n_params(self) -> int:
+        """The number of parameters."""
         return self.model.n_params
 
     def sample(self, n: int, *, seed: int) -> Samples:
-        """Draw `n` rows. The same seed gives the same rows."""
+        """Draw rows of bits from the model.
+
+        Args:
+            n: The number of rows.
+            seed: The random seed. The same seed gives the same rows.
+        """
         require_count("n", n)
         require_sample_size(n, self.n_bits)
         return self.model.sample(self.params, int(n), root_key(seed))
 
     def table(self) -> Table:
-        """The exact probability of every string. It refuses where it would have to estimate."""
+        """Return the exact probability of every bit string.
+
+        A model that could only estimate them raises an error instead.
+        """
         if not supports(self.model, HasTable):
             raise UnsupportedError(
                 f"{type(self.model).__name__} has no table of exact probabilities. Use .sample, or "
@@ -77,7 +102,7 @@ class Fitted(Value):
         return self.model.table(self.params)
 
     def amplitudes(self) -> Complexes:
-        """The complex amplitude of each string of all the qubits, for a `StateVector`."""
+        """Return the state vector of all the qubits, if the model is a `StateVector`."""
         if not supports(self.model, HasAmplitudes):
             raise UnsupportedError(
                 f"{type(self.model).__name__} has no amplitudes. Use StateVector(circuit)."
@@ -85,7 +110,13 @@ class Fitted(Value):
         return self.model.amplitudes(self.params)[0]
 
     def log_prob(self, bits: Samples | ArrayLike) -> Floats:
-        """The exact log-probability of each row. It refuses where it would have to estimate."""
+        """Return the exact log-probability of each row, in nats.
+
+        A model that could only estimate it raises an error instead.
+
+        Args:
+            bits: `Samples`, a matrix of 0 and 1, or a single row.
+        """
         rows = checked_rows(bits, self.n_bits)
         if supports(self.model, HasLogProb):
             return self.model.log_prob(self.params, rows)

@@ -1,4 +1,4 @@
-"""Tables and witnesses that stay on a GPU. Code that knows nothing of them gets a copy."""
+"""Tables and witnesses that stay on a GPU. Code that expects numpy arrays gets a copy."""
 
 import functools
 import importlib
@@ -15,6 +15,7 @@ from bornbench.core.values import Bits, Floats, Ints, seal
 from bornbench.kernels.measurement import draw_rows, uniforms
 
 DEVICES = ("cpu", "cuda")
+"""The choices for the `device` of a simulator or a sampler."""
 _CHECKED_BYTES = 2**26  # Asking for the free memory costs more than a smaller allocation.
 
 
@@ -32,6 +33,7 @@ def gpu(module: str = "cuda_vectors") -> Any:
 
 
 def require_memory(size: int) -> None:
+    """Refuse a large allocation of `size` bytes if the GPU has less free."""
     if size >= _CHECKED_BYTES and size > (free := gpu().free_bytes()):
         raise TooLargeError(
             f"This needs {format_bytes(size)} on the GPU, where {format_bytes(int(free))} are "
@@ -40,23 +42,26 @@ def require_memory(size: int) -> None:
 
 
 def empty(length: int, dtype: Any = np.float64) -> Any:
+    """Allocate an uninitialised vector on the GPU."""
     require_memory(length * np.dtype(dtype).itemsize)
     return gpu().cuda.device_array(length, dtype)
 
 
 def upload(array: Any) -> Any:
+    """Copy an array to the GPU."""
     require_memory(array.nbytes)
     return gpu().cuda.to_device(np.array(array, order="C"))
 
 
 def gathered(vector: Any, atoms: Ints) -> Floats:
+    """Copy the entries at these indices from a GPU vector to the host."""
     out = empty(len(atoms))
     gpu().each(gpu().gather, len(atoms), out, upload(atoms), vector)
     return np.asarray(out.copy_to_host())
 
 
 def add_at(vector: Any, atoms: Ints, values: Floats, clear: bool = False) -> Any:
-    """Add values at distinct atoms, with `clear` to a vector of zeros."""
+    """Add values to a GPU vector at distinct indices. With `clear`, zero the vector first."""
     if clear:
         gpu().each(gpu().fill, len(vector), vector)
     gpu().each(gpu().scatter, len(atoms), vector, upload(atoms), upload(values), number=1)
@@ -64,7 +69,7 @@ def add_at(vector: Any, atoms: Ints, values: Floats, clear: bool = False) -> Any
 
 
 class Dense:
-    """The values of a witness."""
+    """A witness's value at every bit string, as a vector on the GPU."""
 
     def __init__(self, vector: Any) -> None:
         self.vector = vector
@@ -73,22 +78,30 @@ class Dense:
         return self.vector.copy_to_host()
 
     def witness(self, at: Distribution) -> Any:
+        """Act as a `Witness`: stay on the GPU for a table, and copy the entries of samples."""
         return self if isinstance(at, Table) else gathered(self.vector, indices_of(at.bits))
 
 
 class Sparse(Dense):
-    """The values of a witness that is zero but for a few distinct atoms."""
+    """The values of a witness that is zero but for a few distinct outcomes."""
 
     def __init__(self, n_bits: int, atoms: Ints, values: Floats) -> None:
         self.n_bits, self.atoms, self.values = n_bits, atoms, values
 
     @functools.cached_property
     def vector(self) -> Any:
+        """The values at all strings, built on the GPU when first needed."""
         return add_at(empty(1 << self.n_bits), self.atoms, self.values, clear=True)
 
 
 class GpuTable(Table):
-    """`make` gives the table when it is first needed, and `read` some entries without it."""
+    """A `Table` on the GPU, which is computed and copied to the host only on demand.
+
+    Args:
+        n_bits: The number of bits in a string.
+        make: Computes the GPU vector of all probabilities, when it is first needed.
+        read: Computes the probabilities at some indices, without that vector.
+    """
 
     def __init__(
         self, n_bits: int, make: Callable[[], Any], read: Callable[[Ints], Floats] | None = None
@@ -100,34 +113,39 @@ class GpuTable(Table):
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a string."""
         return int(vars(self)["_n_bits"])
 
     @functools.cached_property
     def vector(self) -> Any:
+        """The probabilities, on the GPU."""
         return vars(self).pop("_make")()
 
     @functools.cached_property
     def weights(self) -> Floats:
+        """The probabilities, copied to the host."""
         require_table_size(self.n_bits, "On the GPU, use Likelihood, Kl, Mmd or Sinkhorn.")
         return seal(np.asarray(self.vector.copy_to_host()))
 
     def weights_at(self, atoms: Ints) -> Floats:
+        """Copy only these probabilities to the host. See `Table.weights_at`."""
         read = vars(self)["_read"]
         return np.asarray(read(atoms) if read else gathered(self.vector, atoms))
 
     def spread(self, atoms: Ints, values: Floats) -> Any:
+        """Keep the vector in sparse form. See `Table.spread`."""
         return Sparse(self.n_bits, atoms, values)
 
 
 def multiplied(vector: Any, matrices: Floats) -> Any:
-    """kron(*matrices) @ vector, as a new vector."""
+    """`kron(*matrices) @ vector`, as a new vector."""
     out = empty(len(vector))
     gpu().multiply(vector, out, matrices)
     return out
 
 
 def fill_rows(table: Any, key: Key, rows: Bits) -> None:
-    """Independent draws from a table, wherever it lies."""
+    """Fill `rows` with independent draws from a table, on the host or on the GPU."""
     if isinstance(table, GpuTable):
         rows[:] = bits_of(gpu().draw(table.vector, uniforms(key, len(rows))), table.n_bits)
     else:

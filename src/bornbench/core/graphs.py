@@ -12,12 +12,14 @@ from bornbench.core.values import Value
 __all__ = ["Graph"]
 
 Edge: TypeAlias = tuple[int, int]
+"""Two joined nodes, the smaller first."""
 
 MAX_QUBITS = 1_000_000
+"""The most qubits in a graph or a circuit."""
 
 
 def qubit_count(n: int) -> int:
-    """A plain int, since sizes such as `1 << n` would overflow a numpy one."""
+    """Check a number of qubits, and return a plain int, since `1 << n` would overflow numpy's."""
     require_count("n", n)
     if n > MAX_QUBITS:
         raise TooLargeError(f"{n:,} qubits are too many; the limit is {MAX_QUBITS:,}.")
@@ -25,6 +27,7 @@ def qubit_count(n: int) -> int:
 
 
 def whole_numbers(values: Iterable[int]) -> tuple[int, ...]:
+    """Convert to a tuple of ints, or raise an `InputError`."""
     try:
         return tuple(map(operator.index, values))
     except TypeError as error:
@@ -32,6 +35,7 @@ def whole_numbers(values: Iterable[int]) -> tuple[int, ...]:
 
 
 def require_labels(labels: tuple[int, ...], n: int) -> None:
+    """Refuse anything but `n` distinct labels."""
     if len(labels) != n or len(set(labels)) != n:
         raise InputError(f"{n} qubits need {n} distinct labels; got {labels}.")
 
@@ -53,7 +57,12 @@ def _default_labels(graph: "Graph") -> range:
 
 @attrs.frozen(eq=False, repr=False)
 class Graph(Value):
-    """Undirected edges on the nodes 0 to n - 1. Node k is the chip's qubit `labels[k]`.
+    """An undirected graph, such as the pairs of qubits that a chip can couple.
+
+    Args:
+        n: The number of nodes, which are numbered 0 to n - 1.
+        edges: Pairs of different nodes. They are sorted, and duplicates are dropped.
+        labels: The chip's number for each node's qubit. By default node k has the label k.
 
     >>> Graph(3, [(2, 1), (0, 1)]).edges
     ((0, 1), (1, 2))
@@ -74,7 +83,7 @@ class Graph(Value):
                 )
 
     def neighbours(self) -> list[list[int]]:
-        """For each node, the nodes that it is joined to."""
+        """List, for each node, the nodes that it is joined to."""
         joined: list[list[int]] = [[] for _ in range(self.n)]
         for a, b in self.edges:
             joined[a].append(b)

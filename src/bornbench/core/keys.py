@@ -10,13 +10,18 @@ from bornbench.core.errors import require_count
 
 __all__ = ["Key"]
 
-# Keys have 63 bits, so that numba always sees an int64 and compiles a kernel once.
 Key: TypeAlias = int
+"""An integer that fixes all the randomness of one call, derived from the user's seed.
+
+Use it as a seed, as in `numpy.random.default_rng(key)`. Keys have 63 bits, so that numba always
+sees an int64 and compiles a kernel once.
+"""
 
 _WORD = 2**64 - 1
 
 
 def root_key(seed: int) -> Key:
+    """Derive the key from which all others branch, given a user's seed."""
     require_count("seed", seed, 0)
     return _hash(f"seed {int(seed)}")
 
@@ -31,7 +36,7 @@ def branch(key: Key, label: int | str) -> Key:
 
 
 def seed_for(key: Key, use: int | str) -> int:
-    """A seed for code that is not ours. Some libraries take only 31 bits."""
+    """Derive a seed for another library. Some take only 31 bits."""
     return branch(key, use) % 2**31
 
 

@@ -14,9 +14,14 @@ _ALWAYS_DENSE_BITS = 4
 
 
 def bayes_error(a: Distribution, b: Distribution) -> float:
-    """The error of the best discriminator: sum(min(a, b)) / 2.
+    """Measure how alike two distributions are, as the error of the best possible discriminator.
 
-    It is 0.5 for equal distributions and 0 for disjoint ones, so higher is better.
+    It is sum(min(a, b)) / 2: 0.5 for equal distributions and 0 for disjoint ones, so higher is
+    better. On samples it is biased downwards, and samples too sparse to estimate it are refused.
+
+    Args:
+        a: One distribution, such as a model's table.
+        b: The other, of the same width.
 
     >>> bayes_error(Table([1, 0]), Table([0.5, 0.5]))
     0.25
@@ -29,7 +34,7 @@ def bayes_error(a: Distribution, b: Distribution) -> float:
 
 
 def probabilities(distribution: Distribution, at: Distribution) -> Floats:
-    """The probability that `distribution` gives to each atom of `at`."""
+    """The probability that `distribution` gives to each outcome of `at`."""
     if isinstance(at, Table):
         return distribution.table().weights
     if isinstance(distribution, Table):
@@ -40,7 +45,7 @@ def probabilities(distribution: Distribution, at: Distribution) -> Floats:
 
 
 def require_dense(distribution: Distribution, measure: str, remedy: str) -> None:
-    """Refuse samples that miss most of their law.
+    """Refuse samples that miss most of the distribution that they were drawn from.
 
     The weight of the strings seen once estimates the mass never seen (Good and Turing).
     """

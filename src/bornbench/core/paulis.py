@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Matrix: TypeAlias = NDArray[np.complex128]
+"""A complex matrix, such as that of a gate."""
 
 _LETTERS = {
     "I": np.eye(2),
@@ -15,16 +16,17 @@ _LETTERS = {
     "Y": np.array([[0, -1j], [1j, 0]]),
     "Z": np.diag([1, -1]),
 }
-# For each letter, the eigenvectors of +1 and of -1, as columns.
 EIGENVECTORS = {
     "X": np.array([[1, 1], [1, -1]]) / 2**0.5,
     "Y": np.array([[1, 1], [1j, -1j]]) / 2**0.5,
     "Z": np.eye(2),
 }
+"""For each Pauli letter, the eigenvectors of +1 and of -1, as columns."""
 
 
 @functools.cache
 def pauli_matrix(paulis: str) -> Matrix:
+    """The matrix of a Pauli product such as "XZ", with the first letter the most significant."""
     return np.asarray(functools.reduce(np.kron, map(_LETTERS.__getitem__, paulis)), np.complex128)
 
 
@@ -36,4 +38,5 @@ def pauli_terms(hermitian: Matrix, rounding: float = 1e-14) -> dict[str, float]:
 
 
 def commute(a: str, b: str) -> bool:
+    """Whether two Pauli products on the same qubits commute."""
     return sum(x != y and "I" not in x + y for x, y in zip(a, b, strict=True)) % 2 == 0

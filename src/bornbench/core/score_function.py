@@ -12,5 +12,5 @@ def centred_weights(p: Distribution, witness: Witness) -> Floats:
     """
     values = witness(p)
     weights: Floats = p.weights * (values - p.weights @ values)
-    # A sample's own mean takes a share 1 / n of each deviation away.
+    # Centring on the sample's own mean shrinks each deviation by 1 / n, which this undoes.
     return weights * (len(p) / (len(p) - 1)) if isinstance(p, Samples) and len(p) > 1 else weights

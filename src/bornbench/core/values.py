@@ -11,10 +11,15 @@ from bornbench.core.errors import InputError
 from bornbench.core.fingerprint import fingerprint, init_fields
 
 Floats: TypeAlias = NDArray[np.float64]
+"""An array of float64."""
 Complexes: TypeAlias = NDArray[np.complex128]
+"""An array of complex128."""
 Ints: TypeAlias = NDArray[np.int64]
+"""An array of int64."""
 Bits: TypeAlias = NDArray[np.uint8]
+"""An array of 0 and 1 as uint8, usually with one sample a row."""
 Words: TypeAlias = NDArray[np.uint64]
+"""Rows of bits packed into uint64 words."""
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
@@ -26,6 +31,7 @@ def seal(array: Array) -> Array:
 
 
 def sealed_copy(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
+    """Copy numbers into a read-only, C-ordered array, or raise an `InputError`."""
     if isinstance(values, np.ndarray) and values.dtype.kind == "c" and dtype is not np.complex128:
         raise InputError("Expected real numbers, not complex ones. For amplitudes, pass abs(a)**2.")
     try:
@@ -35,21 +41,25 @@ def sealed_copy(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def floats(values: ArrayLike) -> Floats:
+    """Copy numbers into a read-only float64 array."""
     return sealed_copy(values, np.float64)
 
 
 def singles(values: ArrayLike) -> NDArray[np.float32]:
+    """Copy numbers into a read-only float32 array."""
     return sealed_copy(values, np.float32)
 
 
 def ints(values: ArrayLike) -> Ints:
+    """Copy numbers into a read-only int64 array."""
     return sealed_copy(values, np.int64)
 
 
 class Value:
-    """The base of classes declared with `@attrs.frozen(eq=False, repr=False)`.
+    """The base of immutable classes that compare and hash by content, arrays included.
 
-    Copies and pickles go through `__init__`, whose converters make the arrays read-only again.
+    Declare a subclass with `@attrs.frozen(eq=False, repr=False)`. Copies and pickles go through
+    `__init__`, whose converters make the arrays read-only again.
     """
 
     __slots__ = ()

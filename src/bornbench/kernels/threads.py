@@ -28,9 +28,17 @@ _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", d
 
 @contextlib.contextmanager
 def threads(count: int) -> Iterator[None]:
-    """Use at most `count` threads inside the block. Results never depend on the count.
+    """Limit the threads that bornbench uses inside a `with` block.
 
-    The default is one thread a core, or NUMBA_NUM_THREADS if that is set.
+    Results never depend on the number of threads. The default is one thread a core, or
+    `NUMBA_NUM_THREADS` if that is set.
+
+    Args:
+        count: The most threads to use. A number below 1 counts as 1.
+
+    >>> with threads(1):
+    ...     thread_count()
+    1
     """
     token = _limit.set(max(1, count))
     try:

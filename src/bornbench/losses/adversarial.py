@@ -25,8 +25,9 @@ from bornbench.losses.torch_discriminator import doubts, updated
 __all__ = ["Adversarial"]
 
 MAX_TABLE_BITS = 22
+"""The most bits of a table whose strings are all classified at each step."""
 
-_FLOOR = 1e-3  # Of 1 - D under the logarithm, as a forest can be certain.
+_FLOOR = 1e-3  # The least 1 - D under the logarithm, since a forest can be certain.
 
 
 class _Module(Protocol):
@@ -44,14 +45,21 @@ def _require_classifier(name: str, value: object) -> None:
 
 @attrs.frozen
 class Adversarial:
-    """The model's mean of 1 - D, or with `form="log"` of log(1 - D), as in Coyle et al.
+    """A loss that trains the model to fool a classifier, as in a GAN and in Coyle et al.
 
-    D(x) is the probability that x is real, by a copy of `classifier` that each step seeds and
-    trains afresh. The default is a small random forest. A model that gives a table is represented
-    by `rows` draws. With `form="logit"` the loss is log((1 - D) / D), which never saturates.
+    D(x) is the classifier's probability that the row x is real. The classifier changes at each
+    step, so values do not rank parameters: train with `Adam` or `Sgd`.
 
-    A torch module from rows of bits to one logit each is kept instead, in the run. Each step first
-    uses it and then trains it by one step of Adam, at `rate`. The module itself stays as it is.
+    Args:
+        classifier: An object with `fit` and `predict`, as in scikit-learn, of which each step seeds
+            and trains a fresh copy. The default is a small random forest. It may also be a torch
+            module from rows of bits to one logit each. Its weights are then kept in the run, and
+            each step first uses them and then trains them by one step of Adam. The module itself
+            stays as it is.
+        form: What the model lowers the mean of: "linear" for 1 - D, "log" for log(1 - D), or
+            "logit" for log((1 - D) / D), which never saturates.
+        rows: The number of draws that the classifier trains on, if the model gives a table.
+        rate: The learning rate of a torch module.
     """
 
     classifier: Any = attrs.field(default=None, validator=check(_require_classifier))
@@ -67,6 +75,8 @@ class Adversarial:
     has_value = False
 
     def against(self, target: Distribution, precise: bool) -> Compare:
+        """Return a comparison that trains the classifier at each call. See `Loss.against`."""
+
         def compare(p: Distribution, carry: Carry, key: Key) -> Comparison:
             if isinstance(p, Table) and p.n_bits > MAX_TABLE_BITS:
                 raise TooLargeError(

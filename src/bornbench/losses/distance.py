@@ -9,7 +9,13 @@ __all__ = ["distance"]
 
 
 def distance(p: Distribution, q: Distribution, loss: Loss | LossFunction, seed: int = 0) -> float:
-    """The loss between a model's side p and a target q, at tight tolerances.
+    """Evaluate a loss between two distributions, as one number and at tight tolerances.
+
+    Args:
+        p: The model's side, such as its table or its samples.
+        q: The target, of the same width.
+        loss: A loss such as `Sinkhorn()`, or a function that returns the value and the witness.
+        seed: The random seed, which matters only for a loss that is random.
 
     >>> from bornbench import Sinkhorn, Table
     >>> round(distance(Table([1, 0, 0, 0]), Table([0, 0, 0, 1]), Sinkhorn()), 6)

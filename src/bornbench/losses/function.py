@@ -21,6 +21,7 @@ class FunctionLoss:
     has_value: ClassVar[bool] = True
 
     def against(self, target: Distribution, precise: bool) -> Compare:
+        """Return a comparison that calls the function. See `Loss.against`."""
         return lambda p, carry, key: self._compare(p, target)
 
     def _compare(self, p: Distribution, target: Distribution) -> Comparison:
@@ -29,23 +30,24 @@ class FunctionLoss:
         if value is None or np.ndim(value) or not callable(witness):
             raise InputError(
                 "A loss function must return (value, witness), where witness(distribution) "
-                "gives one number for each atom of the distribution."
+                "gives one number for each outcome of the distribution."
             )
         return Comparison(float(value), lambda at: _checked_values(witness, at))
 
 
 def _checked_values(witness: Witness, at: Distribution) -> Floats:
-    """A column or a single number would broadcast, into a wrong gradient."""
+    """Check the witness's shape, since a column or a scalar would broadcast to a wrong gradient."""
     values = floats(witness(at))
     if values.shape != at.weights.shape:
         raise InputError(
-            f"The witness gave shape {values.shape} for {len(at.weights):,} atoms. It must give "
-            "one number for each row of its argument's .bits, which need not be all strings."
+            f"The witness gave shape {values.shape} for {len(at.weights):,} outcomes. It must "
+            "give one number for each row of its argument's .bits, which need not be all strings."
         )
     return values
 
 
 def as_loss(loss: Loss | LossFunction) -> Loss:
+    """Return a `Loss` as it is, wrap a plain function as one, and refuse anything else."""
     if isinstance(loss, type):
         raise InputError(f"The loss is a class; write {loss.__name__}() to make one.")
     if isinstance(loss, Loss):

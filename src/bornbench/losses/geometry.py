@@ -1,4 +1,4 @@
-"""A kernel of the Hamming distance between the atoms of two distributions.
+"""A kernel of the Hamming distance between the outcomes of two distributions.
 
 The kernel is the mean of exp(-rate * distance) over some rates. Sinkhorn has one, and MMD several.
 """
@@ -20,6 +20,7 @@ from bornbench.kernels.wide_kronecker import WIDE_BITS, multiply_wide
 from bornbench.losses.pairwise import Pairwise
 
 MAX_PAIRS = 2**36
+"""The most pairs of rows that `Mmd` and `Sinkhorn` compare."""
 
 _MAX_SPREAD_BITS = 24  # Samples are spread over no larger table.
 _STORED_PAIRS = 2**22  # With more pairs, every pass measures the distances again.
@@ -30,9 +31,10 @@ _ALL, _NO_WEIGHTS, _NO_LOOKUP = ints([]), seal(np.empty(0)), seal(np.empty(0))
 
 
 class Geometry(abc.ABC):
-    """The matrix K, with the scratch space of one computation.
+    """The kernel matrix K as an operator, with the scratch space of one computation.
 
-    For transport, `apply` may scale each row, which no plan notices. Logarithms are never scaled.
+    For transport, `apply` may scale each row, which changes no transport plan. Logarithms are never
+    scaled.
     """
 
     _underflows = False
@@ -84,7 +86,7 @@ def transport_geometry(
 def _as_pairs(
     rows: Distribution, columns: Distribution, rates: int
 ) -> tuple[Samples, Samples] | None:
-    """Both sides, if their pairs cost less than a table."""
+    """Return both sides if comparing all pairs of rows costs less than a table, or else None."""
     if isinstance(rows, Table) or isinstance(columns, Table):
         return None
     n, pairs = rows.n_bits, len(rows) * len(columns)
@@ -108,6 +110,7 @@ class OnTable(Geometry):
         self._rate, self._size = rates[0], len(rows.weights)
 
     def apply(self, values: Floats) -> Floats:
+        """K @ values, by one Kronecker product for each rate."""
         total = None
         for matrices in self.factors:
             sums = np.empty(self._size)
@@ -124,16 +127,17 @@ class OnTable(Geometry):
 
 
 class OnWideTable(OnTable):
-    """The same on threads, with each iteration a call of its own."""
+    """`OnTable` on several threads, with each iteration a call of its own."""
 
     def apply(self, values: Floats) -> Floats:
+        """K @ values, on several threads."""
         total = self._product(self.factors[0], self.rows, self.columns, values)
         for matrices in self.factors[1:]:
             _add(total, self._product(matrices, self.rows, self.columns, values, self.work[1]))
         return total
 
     def round_trip(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """The sums last only until the next call."""
+        """sums = K @ values, and (weights / sums) @ K. The next call overwrites the sums."""
         sums = self._product(self.factors[0], self.rows, self.columns, values, self.work[1])
         shares = self.work[0, : len(sums)] if not len(self.rows) else np.empty(len(sums))
         over_parts(lambda part: fill_shares(weights[part], sums[part], shares[part]), len(sums))
@@ -183,12 +187,15 @@ class OnMatrix(Geometry):
         self._matrix = np.exp(logs - self._tops[:, None])
 
     def apply(self, values: Floats) -> Floats:
+        """K @ values, with K's rows scaled."""
         return np.asarray(self._matrix @ values)
 
     def log_of(self, sums: Floats) -> Floats:
+        """The logarithm of what `apply` gave, with the scaling undone."""
         return np.asarray(np.log(sums) + self._tops)
 
     def round_trip(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """sums = K @ values, and (weights / sums) @ K."""
         with np.errstate(all="ignore"):  # What overflows goes to Newton's method.
             return (sums := self.apply(values)), (weights / sums) @ self._matrix
 
@@ -219,9 +226,11 @@ class OnPairs(Geometry):
         self._parts = [slice(start, start + size) for start in range(0, len(rows), size)]
 
     def apply(self, values: Floats) -> Floats:
+        """K @ values, over all pairs of rows."""
         return self.round_trip(values, _NO_WEIGHTS)[0]
 
     def log_of(self, sums: Floats) -> Floats:
+        """The logarithm of what `apply` gave, with the scaling undone."""
         return np.log(sums) - self._rate * self._nearest
 
     def round_trip(self, values: Floats, weights: Floats) -> tuple[Floats, Floats]:

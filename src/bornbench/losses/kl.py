@@ -22,9 +22,13 @@ _REMEDY = "Train on Mmd, Sinkhorn or Likelihood, and judge with the forest, disc
 
 @attrs.frozen
 class Kl:
-    """KL(target from p) = sum q log(q / max(p, clip)), in nats.
+    """The Kullback-Leibler divergence of the target q from the model p, clipped to stay finite.
 
-    It refuses samples that are far too sparse for their support, on the first step of a run.
+    It is sum q log(q / max(p, clip)), in nats, as in Alcazar et al. It compares string by string,
+    so on the first step of a run it refuses samples that are far too sparse for their support.
+
+    Args:
+        clip: The least probability that the model is taken to give a string, between 0 and 1.
 
     >>> from bornbench import distance
     >>> round(distance(Table([0.5, 0.5]), Table([1, 0]), Kl()), 4)
@@ -41,6 +45,7 @@ class Kl:
             raise InputError(f"clip is a probability, so it must be below 1, not {self.clip!r}.")
 
     def against(self, target: Distribution, precise: bool) -> Compare:
+        """Compute the target's entropy, and return the comparison. See `Loss.against`."""
         support, clip = target.support, float(self.clip)
         q = support.weights
         indices = functools.cache(lambda: seal(indices_of(support.bits)))

@@ -23,6 +23,7 @@ __all__ = ["Mmd"]
 
 
 def bandwidths(given: ArrayLike) -> tuple[float, ...]:
+    """Convert one or several bandwidths to a tuple of positive numbers."""
     sigmas = tuple(floats(given).ravel().tolist())
     if not sigmas:
         raise InputError("sigmas must hold at least one bandwidth.")
@@ -33,10 +34,15 @@ def bandwidths(given: ArrayLike) -> tuple[float, ...]:
 
 @attrs.frozen
 class Mmd:
-    """The squared MMD, with the mean of exp(-Hamming distance / (2 sigma)) as its kernel.
+    """The squared maximum mean discrepancy (MMD), a kernel loss that works at any width.
 
-    `Samples` are independent draws. The estimate from them is unbiased, so it can be negative.
-    Your own `kernel(a, b)` gives the matrix of its values between two matrices of rows of bits.
+    The kernel is exp(-Hamming distance / (2 sigma)), averaged over `sigmas`. `Samples` count as
+    independent draws. The estimate from them is unbiased, so it can be negative.
+
+    Args:
+        sigmas: One or several bandwidths, in bits. As in Coyle et al., sigma is not squared.
+        kernel: Your own kernel, in place of that one. `kernel(a, b)` takes two matrices of rows of
+            bits, and gives the matrix of its values for each pair of rows.
 
     >>> from bornbench import distance
     >>> round(distance(Table([1, 0]), Table([0, 1]), Mmd()), 6)
@@ -52,6 +58,7 @@ class Mmd:
     has_value = True
 
     def against(self, target: Distribution, precise: bool) -> Compare:
+        """Compute the target's own term, and return the comparison. See `Loss.against`."""
         rates = tuple(1 / (2 * sigma) for sigma in self.sigmas)
         embed = functools.partial(_embedding, rates)
         pairs = Pairwise(self.kernel) if self.kernel else None
@@ -98,7 +105,7 @@ class Mmd:
 
 
 def _embedding(rates: tuple[float, ...], law: Distribution, at: Distribution) -> Floats:
-    """The mean kernel between `law` and each atom of `at`."""
+    """The mean kernel between the first distribution and each outcome of `at`."""
     if isinstance(law, Table):
         return geometry(at, law, rates).apply(
             law.weights if law.n_bits >= WIDE_BITS else law.weights.copy()
@@ -127,7 +134,7 @@ def _own_term(law: Distribution, embedded: Floats, alike: Floats | float) -> flo
 
 
 def _repulsion(law: Distribution, embedded: Floats, alike: Floats | float) -> Floats:
-    """The embedding at the law's own atoms, as the score function needs it.
+    """The embedding at the distribution's own outcomes, as the score function needs it.
 
     A row's mean leaves the row out. Centring then takes away the share of one more row, since
     every other row's mean holds this one. So the sum over n rows is divided by n - 2.

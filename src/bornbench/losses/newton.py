@@ -31,7 +31,7 @@ def newton(
     log_q = np.log(q.weights)
     halvings = math.ceil(math.log2(rate / 2)) if rate > _EASY_RATE else 0
     log_b = log_q if halvings else log_b
-    # Empty atoms have infinite logarithms, and a step that overflows is rejected.
+    # Impossible outcomes have infinite logarithms, and a step that overflows is rejected.
     with np.errstate(all="ignore"):
         for stage in range(halvings, -1, -1):
             problem = _SemiDual(p, q, rate / 2**stage, cost, limit)
@@ -61,7 +61,7 @@ class _SemiDual:
     def maximise(self, log_b: Floats, tolerance: float) -> _Point:
         point, damping = self.at(log_b), 1.0
         while point.error > tolerance and self.passes_left > 0:
-            # Sinkhorn's own step always gains, and it puts light atoms right at once.
+            # Sinkhorn's own step always gains, and it corrects rare outcomes at once.
             point = self.at(point.log_b + self.log_q - point.log_marginal)
             if point.error <= tolerance:
                 break

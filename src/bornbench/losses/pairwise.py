@@ -1,4 +1,4 @@
-"""A user's function of two strings, as a matrix between the atoms of two distributions."""
+"""A user's kernel or cost, as a matrix between the outcomes of two distributions."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -10,26 +10,35 @@ from bornbench.core.distributions import Distribution, Table
 from bornbench.core.errors import InputError, TooLargeError
 from bornbench.core.values import Floats, floats
 
-# From two matrices of rows of bits, as floats, to one value for each pair of rows.
 PairFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
+"""A user's kernel or cost, which gives a matrix with a value for each pair of rows.
+
+Its arguments are two matrices of rows of bits, as floats.
+"""
 
 MAX_PAIRS = 2**25
+"""The most pairs of strings on which a user's kernel or cost is evaluated."""
 _KEPT = 3
 
 
 def require_function(name: str, value: object) -> None:
+    """Refuse a value that is neither None nor a function."""
     if value is not None and (isinstance(value, type) or not callable(value)):
         raise InputError(f"{name} must be a function of two matrices of bits, not {value!r}.")
 
 
 class Pairwise:
-    """It keeps the latest matrices, since a table's atoms and the target's never change."""
+    """Evaluates a `PairFunction` and caches the latest matrices.
+
+    The cache pays because a table's outcomes and the target's never change.
+    """
 
     def __init__(self, function: PairFunction) -> None:
         self._function = function
         self._kept: dict[tuple[int, int], tuple[Floats, object]] = {}
 
     def between(self, rows: Distribution, columns: Distribution) -> Floats:
+        """The matrix with a row for each outcome of `rows`, and a column for each of `columns`."""
         sides = [None if isinstance(side, Table) else side for side in (rows, columns)]
         key = id(sides[0]), id(sides[1])
         # Holding the sides keeps their ids from being used again.

@@ -22,14 +22,21 @@ __all__ = ["Sinkhorn"]
 
 @attrs.frozen
 class Sinkhorn:
-    """OT(p, q) - OT(p, p) / 2 - OT(q, q) / 2, where OT = <C, plan> + epsilon KL(plan | p x q).
+    """The Sinkhorn divergence, an optimal-transport loss that works at any width.
 
-    C is the Hamming distance. `tolerance` bounds the L1 error of a marginal: by default 1e-3 in
-    training, and 1e-6 for `distance`, `value_and_grad` and `Lbfgs`. A transport problem that
-    needs more than `max_iterations` raises an error. See Feydy et al., arXiv 1810.08278.
+    It is OT(p, q) - OT(p, p) / 2 - OT(q, q) / 2. OT is the least value of
+    `<C, plan> + epsilon KL(plan | p x q)` over transport plans, and C is the Hamming distance. See
+    Feydy et al., arXiv 1810.08278.
 
-    Your own `cost(a, b)` gives the matrix C between two matrices of rows of bits. It is 0 between
-    equal strings, and exp(-C) must be a positive definite kernel, as for a distance or its square.
+    Args:
+        epsilon: The strength of the entropic regularisation, in the units of C. A smaller one is
+            closer to exact transport, and slower.
+        tolerance: The largest L1 error of a plan's marginal. By default it is 1e-3 in training, and
+            1e-6 for `distance`, `value_and_grad` and `Lbfgs`.
+        max_iterations: A transport problem that needs more raises a `ConvergenceError`.
+        cost: Your own cost. `cost(a, b)` gives the matrix C between two matrices of rows of bits.
+            It is 0 between equal strings, and exp(-C) must be a positive definite kernel, as for a
+            distance or its square.
 
     >>> from bornbench import distance
     >>> round(distance(Table([1, 0]), Table([0.5, 0.5]), Sinkhorn()), 6)
@@ -49,6 +56,7 @@ class Sinkhorn:
     has_value = True
 
     def against(self, target: Distribution, precise: bool) -> Compare:
+        """Solve the target's transport to itself, and return the comparison. See `Loss.against`."""
         epsilon, tolerance = float(self.epsilon), self.tolerance or (1e-6 if precise else 1e-3)
         pairs, q = Pairwise(self.cost) if self.cost else None, _without_light_atoms(target.support)
         if pairs and (

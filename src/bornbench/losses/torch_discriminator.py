@@ -12,7 +12,7 @@ from bornbench.core.values import Bits, Floats, floats
 
 
 def doubts(module: Any, carry: Carry) -> Callable[[Bits], Floats]:
-    """1 - D, by the weights in the carry."""
+    """Return the function 1 - D of rows of bits, at the network's weights in the carry."""
     torch = load_torch()
     weights = torch.tensor(_state(module, carry)[0])
     return lambda bits: floats(torch.sigmoid(-_logits(module, weights, bits)).numpy())
@@ -20,7 +20,10 @@ def doubts(module: Any, carry: Carry) -> Callable[[Bits], Floats]:
 
 @serial_torch()
 def updated(module: Any, carry: Carry, fake: Bits, real: Bits, rate: float) -> Carry:
-    """A step of Adam on the cross-entropy. The module only gives the shape and the start."""
+    """Return the carry after a step of Adam on the cross-entropy.
+
+    The module only gives the network's shape and its first weights.
+    """
     torch, (values, mean, square, count) = load_torch(), _state(module, carry)
     weights = torch.tensor(values, requires_grad=True)
     signs = torch.tensor(np.repeat([1.0, -1.0], [len(fake), len(real)]))

@@ -19,13 +19,21 @@ from bornbench.losses.geometry import (
 from bornbench.losses.newton import newton
 from bornbench.losses.pairwise import Pairwise
 
-# Anderson's method is the faster while it works. What it has not solved by now goes to Newton's.
 ANDERSON_ITERATIONS = 60
-# Each of these at least halves the error, so after so many only rounding is left.
+"""The iterations of Anderson acceleration, after which Newton's method takes over.
+
+Anderson's is the faster while it works.
+"""
 OWN_ITERATIONS = 200
+"""The most iterations for the transport of a distribution to itself.
+
+Each at least halves the error, so after these only rounding is left.
+"""
 
 
 class Settings(NamedTuple):
+    """The options of `Sinkhorn`, as its solvers take them."""
+
     rate: float  # 1 / epsilon.
     tolerance: float
     iterations: int
@@ -53,7 +61,7 @@ class _RoundTrip(Protocol):
 
 
 def own_transport(p: Distribution, start: Floats | None, settings: Settings) -> Own:
-    """`start` is the sums of a nearby law."""
+    """Solve the transport of p to itself. `start` is the `sums` of a nearby distribution."""
     rate, tolerance, limit, cost = settings
     limit = min(limit, OWN_ITERATIONS)
     kernel, weights = transport_geometry(p, p, rate, cost), p.weights
@@ -91,7 +99,10 @@ def _own_step(
 
 
 def cross_transport(p: Distribution, q: Samples, start: Floats, settings: Settings) -> Cross:
-    """`q` has distinct rows of positive weight, and `start` is a guess at log b."""
+    """Solve the transport of p to q, from the guess `start` at log b.
+
+    `q` must have distinct rows of positive weight.
+    """
     rate, tolerance, limit, cost = settings
     kernel, b = transport_geometry(p, q, rate, cost), np.exp(start)
     first = min(limit, ANDERSON_ITERATIONS)
@@ -107,6 +118,7 @@ def cross_transport(p: Distribution, q: Samples, start: Floats, settings: Settin
 
 
 def log_of(b: Floats) -> Floats:
+    """The logarithm, with -inf at zero and no warning."""
     return np.log(b, out=np.full(len(b), -np.inf), where=b > 0)
 
 
@@ -147,6 +159,7 @@ def _log_sums(kernel: Geometry, b: Floats, sums: Floats) -> Floats:
 
 
 def require_converged(error: float, tolerance: float, limit: int) -> None:
+    """Raise a `ConvergenceError` if a marginal's error is above the tolerance."""
     if not error <= tolerance:
         raise ConvergenceError(
             f"Sinkhorn did not converge in {limit:,} iterations: a marginal is off "

@@ -35,9 +35,17 @@ class _Chosen(NamedTuple):
 
 
 def as_circuit(fitted: Fitted) -> Fitted:
-    """A trained `MatrixProduct` as a circuit with the same law, which can be trained further.
+    """Convert a trained `MatrixProduct` to a circuit of Ry and CZ gates, exactly.
 
-    A bond of up to 2^k takes gates on k + 1 neighbouring qubits at a time, and at most 64.
+    The circuit has the same distribution, and can be trained further or exported. A bond dimension
+    of up to 2^k takes gates on k + 1 neighbouring qubits at a time.
+
+    Args:
+        fitted: A `MatrixProduct` with its parameters, whose bond dimension is at most 64. A model
+            that already has a circuit is returned as it is.
+
+    Returns:
+        A `Fitted` Born machine, whose circuit is `model.circuit`.
 
     >>> model = MatrixProduct(3, bond=2)
     >>> as_circuit(Fitted(model, model.init(0))).model.circuit.n_qubits
@@ -86,7 +94,7 @@ def _step(tensor: Floats, first: int) -> tuple[list[_Chosen], Floats]:
     _, left, right = tensor.shape
     held, width = (left - 1).bit_length(), 1 + (right - 1).bit_length()
     columns = np.pad(tensor, [(0, 0), (0, 0), (0, (1 << width - 1) - right)]).swapaxes(1, 2)
-    # Put the new qubits first: they are in |0>, so only the first columns matter.
+    # Put the new qubits first: they are still 0, so only the first columns matter.
     order = [*range(held, width), *range(held)]
     columns = columns.reshape([2] * width + [left]).transpose(*order, width).reshape(-1, left)
     whole = np.linalg.qr(columns, "complete")[0]

@@ -1,4 +1,4 @@
-"""Bits drawn in turn, each by a logistic regression on some of the earlier ones."""
+"""Bits drawn one after another, each by a logistic regression on some of the earlier ones."""
 
 import attrs
 import numpy as np
@@ -15,7 +15,17 @@ __all__ = ["BitNetwork"]
 
 @attrs.frozen(eq=False, repr=False)
 class BitNetwork(Value):
-    """Bits drawn in `order`, each with log-odds biases[k] + couplings[k] . (2 bits - 1)."""
+    """A classical generator that draws each bit by a logistic regression on earlier bits.
+
+    Bit k is 1 with the log-odds `biases[k] + couplings[k] @ (2 * bits - 1)`.
+
+    Args:
+        order: The bits, in the order in which they are drawn.
+        biases: Each bit's constant log-odds.
+        couplings: A square matrix whose row k weighs the bits drawn before bit k, and is zero
+            elsewhere.
+        n_params: The number of fitted parameters, for comparisons with other models.
+    """
 
     order: Ints = attrs.field(converter=ints)
     biases: Floats = attrs.field(converter=floats)
@@ -24,9 +34,11 @@ class BitNetwork(Value):
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a sample."""
         return len(self.order)
 
     def sample(self, n: int, *, seed: int) -> Samples:
+        """Draw exact, independent rows. See `Generator.sample`."""
         require_count("n", n)
         require_sample_size(n, self.n_bits)
         random = generator(root_key(seed))
@@ -39,11 +51,17 @@ class BitNetwork(Value):
         return Samples(spins.T > 0)
 
     def log_prob(self, bits: Samples | ArrayLike) -> Floats:
+        """Return the exact log-probability of each row, in nats.
+
+        Args:
+            bits: `Samples`, a matrix of 0 and 1, or a single row.
+        """
         spins = 2.0 * checked_rows(bits, self.n_bits).bits - 1
         odds = self.biases + spins @ self.couplings.T
         return np.asarray(-np.logaddexp(0, -spins * odds).sum(axis=1))
 
     def table(self) -> Table:
+        """Return the probability of every bit string, for up to 28 bits."""
         require_table_size(self.n_bits)
         log_weights = np.zeros((2,) * self.n_bits)
         spins = np.meshgrid(*[[-1.0, 1.0]] * self.n_bits, indexing="ij", sparse=True)

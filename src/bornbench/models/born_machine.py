@@ -1,4 +1,4 @@
-"""The faster engine for a circuit."""
+"""Choosing the fastest exact simulator for a circuit."""
 
 import contextlib
 
@@ -15,14 +15,23 @@ from bornbench.models.state_vector.engine import StateVector
 
 __all__ = ["born_machine"]
 
-# Up to here, a Sinkhorn step on the whole table costs about as much as one on samples, or less.
 ALWAYS_A_TABLE = 14
+"""Up to this many qubits, `born_machine` always gives a `StateVector`.
+
+A Sinkhorn step on the whole table then costs about as much as one on samples, or less.
+"""
 
 
 def born_machine(circuit: Circuit, shots: int = 250) -> StateVector | Contraction | Staircase:
-    """`StateVector` or `Contraction`, whichever trains this circuit faster.
+    """Make a trainable model of a circuit, on the simulator that should train it fastest.
 
-    A wide circuit that works on few neighbouring qubits at a time may get `Staircase`.
+    Up to 14 qubits that is `StateVector`. A wider circuit may get `Contraction` if it is shallow,
+    or `Staircase` if it works on few neighbouring qubits at a time.
+
+    Args:
+        circuit: The circuit, such as `lattice_ansatz(aspen(8))`.
+        shots: The rows that each step of a `Divergence` draws, if the simulator samples. A
+            `StateVector` does not.
 
     >>> import bornbench as bb
     >>> [type(born_machine(bb.lattice_ansatz(bb.aspen(n)))).__name__ for n in (8, 28)]

@@ -1,4 +1,4 @@
-"""What lies between a circuit's qubits and a model's bits: some are dropped, and some misread."""
+"""What lies between a circuit's qubits and a model's bits: unmeasured qubits and readout errors."""
 
 import abc
 from typing import Any
@@ -19,25 +19,31 @@ class Channel(abc.ABC):
     """A random map from strings to strings. It keeps a table exact."""
 
     @abc.abstractmethod
-    def of_weights(self, weights: Floats) -> Floats: ...
+    def of_weights(self, weights: Floats) -> Floats:
+        """Apply the channel to a table's probabilities."""
 
     @abc.abstractmethod
-    def of_bits(self, bits: Bits, key: Key) -> Bits: ...
+    def of_bits(self, bits: Bits, key: Key) -> Bits:
+        """Apply the channel to rows of bits, at random."""
 
     @abc.abstractmethod
     def means(self, values: Floats) -> Floats:
         """For each string that goes in, the mean of `values` over those that come out."""
 
     def of_table(self, table: Table) -> Table:
+        """Apply the channel to a table, exactly."""
         return Table.trusted(self.of_weights(table.weights))
 
     def of_rows(self, rows: Samples, key: Key) -> Samples:
+        """Apply the channel to samples, which keep their weights."""
         return Samples.trusted(self.of_bits(rows.bits, key), rows.weights)
 
     def of(self, given: Distribution, key: Key) -> Distribution:
+        """Apply the channel to a table or to samples."""
         return self.of_table(given) if isinstance(given, Table) else self.of_rows(given, key)
 
     def after(self, forward: Forward, key: Key) -> Forward:
+        """Apply the channel to a model's distribution, and pull witnesses back through it."""
         clean, pullback, carry = forward
         seen = self.of(clean, key)
 
@@ -53,25 +59,32 @@ class Channel(abc.ABC):
 
 @attrs.frozen(eq=False)
 class Misreading(Channel):
-    """`confusion[k, read, held]` is the chance of each reading of bit k."""
+    """Independent readout errors.
+
+    `confusion[k, read, held]` is the chance of each reading of bit k.
+    """
 
     confusion: Floats
 
     def of_weights(self, weights: Floats) -> Floats:
+        """Multiply the probabilities by each bit's confusion matrix."""
         return apply_kronecker(weights, self.confusion)
 
     def of_table(self, table: Table) -> Table:
+        """Apply the errors to a table, which stays on the GPU if it is there."""
         if not isinstance(table, GpuTable):
             return Channel.of_table(self, table)
         misread = multiplied(table.vector, self.confusion)
         return GpuTable(table.n_bits, lambda: misread)
 
     def of_bits(self, bits: Bits, key: Key) -> Bits:
+        """Flip bits at random, in a copy of the rows."""
         misread = bits.copy()
         flip_bits(misread, np.array([self.confusion[:, 1, 0], self.confusion[:, 0, 1]]), key)
         return misread
 
     def means(self, values: Any) -> Any:
+        """For each string held, the mean of `values` over its readings."""
         backwards = self.confusion.transpose(0, 2, 1)
         if isinstance(values, Dense):
             return Dense(multiplied(values.vector, backwards))
@@ -80,18 +93,21 @@ class Misreading(Channel):
 
 @attrs.frozen
 class Dropping(Channel):
-    """Of `width` qubits, those `kept` give the bits, in that order."""
+    """Unmeasured qubits. Of `width` qubits, those `kept` give the bits, in that order."""
 
     width: int
     kept: tuple[int, ...]
 
     def of_weights(self, weights: Floats) -> Floats:
+        """Sum the probabilities over the unmeasured qubits."""
         cube = np.moveaxis(weights.reshape((2,) * self.width), self.kept, range(len(self.kept)))
         return np.asarray(cube.reshape(1 << len(self.kept), -1).sum(axis=1))
 
     def of_bits(self, bits: Bits, key: Key) -> Bits:
+        """Keep the columns of the measured qubits."""
         return bits.take(self.kept, axis=-1)
 
     def means(self, values: Floats) -> Floats:
+        """For each string of all the qubits, the value at its measured bits."""
         cube = values.repeat(1 << self.width - len(self.kept)).reshape((2,) * self.width)
         return np.moveaxis(cube, range(len(self.kept)), self.kept).ravel()

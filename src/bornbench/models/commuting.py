@@ -28,6 +28,7 @@ from bornbench.models.state_vector.engine import StateVector
 __all__ = ["Commuting", "z_expectations"]
 
 MAX_QUBITS = 2000
+"""The most qubits of a `Commuting` model."""
 _PARTS, _LEAST_WORK = 4, 50_000  # Each part has its own matrix of slopes.
 _FORM = (
     "Moments have a closed form if each qubit has one-qubit gates, then rotations about one axis, "
@@ -37,7 +38,7 @@ _FORM = (
 
 
 class Subsets(NamedTuple):
-    """Set i is `members[starts[i] : starts[i + 1]]`."""
+    """Many sets of bits in two flat arrays. Set i is `members[starts[i] : starts[i + 1]]`."""
 
     members: Ints
     starts: Ints
@@ -45,14 +46,16 @@ class Subsets(NamedTuple):
 
 class _Form(NamedTuple):
     paths: Paths  # To each qubit's two amplitudes on the eigenvectors of its axis.
-    phases: Complexes  # Of the measurement, which exchanges those two.
+    phases: Complexes  # The phase with which the measured Z exchanges those two amplitudes.
     couplings: Ints  # A column (rotation, qubit, qubit) for each two-qubit rotation.
     axes: list[str]
 
 
 @attrs.frozen(eq=False, repr=False)
 class Commuting(CircuitModel):
-    """The model that `MomentMatching` trains. Above 28 qubits only hardware can sample it.
+    """A Born machine of commuting gates, whose Pauli-Z expectations have a closed form.
+
+    It is the model that `MomentMatching` trains. Above 28 qubits only hardware can sample it.
 
     Args:
         circuit: One-qubit gates and then commuting two-qubit rotations, on up to 2,000 qubits.
@@ -66,12 +69,15 @@ class Commuting(CircuitModel):
         _ = self.form  # Refuse a circuit now, and not at its first use.
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        """Compute the table by a `StateVector`, for up to 28 qubits. See `Model.run`."""
         return self._state_vector.run(params, carry, key, gradient)
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        """Draw rows by a `StateVector`, for up to 28 qubits. See `Model.sample`."""
         return self._state_vector.sample(params, n, key)
 
     def table(self, params: Floats) -> Table:
+        """Compute the table by a `StateVector`, for up to 28 qubits. See `HasTable.table`."""
         return self._state_vector.table(params)
 
     def moments(
@@ -82,7 +88,21 @@ class Commuting(CircuitModel):
         key: Key,
         weights: Floats | None = None,
     ) -> tuple[Floats, Floats]:
-        """<Z_A> for each set of bits, and the gradient of their sum by `weights`, if given."""
+        """Compute the expectation of the product of Z over each of many sets of bits.
+
+        `z_expectations` is the same with checked, plain arguments.
+
+        Args:
+            params: The circuit's parameters.
+            subsets: The sets, as flat arrays. Set i is `members[starts[i] : starts[i + 1]]`.
+            exact_up_to: Sets of more bits than this are estimated from random terms.
+            key: The source of those random terms.
+            weights: One weight a set, if a gradient is wanted.
+
+        Returns:
+            The expectations, and the gradient of their weighted sum, which is zero without
+            `weights`.
+        """
         n, (paths, phases, (rotation, a, b), _) = self.circuit.n_qubits, self.form
         angles = self.circuit.angles(params)
         pairs, places = self._pairs
@@ -116,6 +136,7 @@ class Commuting(CircuitModel):
 
     @functools.cached_property
     def form(self) -> _Form:
+        """The circuit split into each qubit's own gates and the commuting couplings."""
         return _form(self.circuit)
 
     @functools.cached_property
@@ -144,15 +165,19 @@ def z_expectations(
     exact_up_to: int = 16,
     seed: int = 0,
 ) -> Floats:
-    """For each set of bits, the mean of -1 to their sum, without a state vector.
+    """Compute Pauli-Z expectations of a commuting circuit, without a state vector.
+
+    For each set of bits the result is the mean of -1 to the power of their sum, so 1 if they always
+    have an even number of ones.
 
     Args:
         circuit: An ion-trap or IQP circuit, or any other that `Commuting` takes.
-        params: Its parameters.
+        params: The circuit's parameters.
         subsets: Lists of bits, such as `[[0], [0, 1]]`.
-        exact_up_to: A set of k bits takes 2^(k-1) terms. Larger sets than this are estimated from
-            as many random terms, with a standard error of at most 2^((1 - exact_up_to) / 2).
-        seed: For those estimates.
+        exact_up_to: The largest set that is computed exactly, at most 30. A set of k bits takes
+            2^(k-1) terms. Larger sets are estimated from 2^(exact_up_to - 1) random terms, with a
+            standard error of at most 2^((1 - exact_up_to) / 2).
+        seed: The random seed for those estimates.
 
     >>> from bornbench import ion_trap_ansatz
     >>> z_expectations(ion_trap_ansatz(2), [0, 0, 0, 0, 1 / 3], [[0], [0, 1]]).round(9)

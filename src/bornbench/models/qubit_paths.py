@@ -26,6 +26,7 @@ class Step(NamedTuple):
 
     @classmethod
     def fixed(cls, matrices: Sequence[Any], *links: tuple[int, ...]) -> "Step":
+        """A step without a parameter, whose links choose among these matrices."""
         return cls([(matrix, _ZERO, _ZERO) for matrix in matrices], *links)  # type: ignore[arg-type]
 
     @classmethod
@@ -37,11 +38,13 @@ class Step(NamedTuple):
 
 
 def links_of(steps: Sequence[Step]) -> list[int]:
-    """Bit j of a qubit's setting is the j-th of these."""
+    """The links that a qubit's steps use, sorted. Bit j of its setting is the j-th of them."""
     return sorted({link for step in steps for link in step.low + step.high})
 
 
 class Paths(NamedTuple):
+    """All qubits' steps as flat arrays, to find a qubit's state for each setting of its links."""
+
     steps: Ints
     starts: Ints
     rows: Ints
@@ -50,6 +53,7 @@ class Paths(NamedTuple):
 
     @classmethod
     def of(cls, qubits: Sequence[Sequence[Step]]) -> "Paths":
+        """Pack each qubit's list of steps."""
         table, terms, rotations, sizes = [], list[Any](), [], [0]
         for steps in qubits:
             bit = {link: 1 << j for j, link in enumerate(links_of(steps))}
@@ -67,6 +71,7 @@ class Paths(NamedTuple):
         )
 
     def states(self, angles: Floats) -> Complexes:
+        """The two amplitudes of each qubit for each setting of its links, one pair a row."""
         states, (cos, sin) = np.empty((self.rows[-1], 2), np.complex128), self._circle(angles)
         a, b, c = self.terms
         follow(self.steps, self.starts, self.rows, a + cos * b + sin * c, states, _NO_SLOPES)

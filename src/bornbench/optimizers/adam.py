@@ -14,16 +14,22 @@ from bornbench.optimizers.decay import Rate, rate_after, require_rate
 
 __all__ = ["Adam"]
 
-# The parameters, the running means of the gradient and of its square, and the steps taken.
 State: TypeAlias = tuple[Floats, Floats, Floats, int]
+"""The parameters, the running means of the gradient and of its square, and the steps made."""
 
 
 @attrs.frozen
 class Adam:
-    """Gradient descent scaled by running moments (Kingma and Ba, 2015).
+    """Gradient descent scaled by running moments of the gradient (Kingma and Ba, 2015).
 
-    The default rate is that of Coyle et al. A rate may be a `Decay`, or any function of how many
-    steps are done.
+    It is the usual first choice, and works with sampled gradients.
+
+    Args:
+        rate: The learning rate: a number, a `Decay`, or any function of the number of steps made.
+            The default is that of Coyle et al.
+        beta1: The weight of the past in the running mean of the gradient, below 1.
+        beta2: The weight of the past in the running mean of the squared gradient, below 1.
+        epsilon: What is added to the denominator, to avoid dividing by zero.
     """
 
     rate: Rate = attrs.field(default=0.05, validator=check(require_rate))
@@ -38,9 +44,11 @@ class Adam:
             raise InputError("beta1 and beta2 must be below 1, or the moments never move.")
 
     def init(self, params: Floats, key: Key) -> State:
+        """Start with both running means at zero. See `Optimizer.init`."""
         return params, np.zeros_like(params), np.zeros_like(params), 0
 
     def step(self, state: State, evaluate: Evaluate, key: Key) -> tuple[State, Point]:
+        """Update the running means by one gradient, and move. See `Optimizer.step`."""
         params, mean, square, count = state
         loss, gradient = evaluate(params)
         count += 1

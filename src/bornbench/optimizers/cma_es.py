@@ -14,9 +14,10 @@ from bornbench.kernels.blas import serial_blas
 __all__ = ["CmaEs"]
 
 MAX_PARAMS = 5000
+"""The most parameters for which a full covariance matrix is kept."""
 
-# The start, the key of the mutations, and the losses with a row for each generation.
 Stored: TypeAlias = tuple[Floats, Key, Floats]
+"""The start, the key of the mutations, and the losses with a row for each generation."""
 
 
 class _State(NamedTuple):
@@ -30,11 +31,16 @@ class _State(NamedTuple):
 
 @attrs.frozen
 class CmaEs:
-    """Search without gradients, by a Gaussian that adapts (Hansen and Ostermeier, 2001).
+    """CMA-ES, a search without gradients by a Gaussian that adapts (Hansen and Ostermeier, 2001).
 
-    One step is one generation, evaluated in one batch, and ends at its best member. `sigma` is the
-    first step size. `population` is 4 + 3 ln(parameters) by default. The run has converged once
-    the losses of recent generations span under `tolerance`, or the search can no longer move.
+    One step is one generation, evaluated in one batch, and ends at its best member. It takes up to
+    5,000 parameters.
+
+    Args:
+        sigma: The first step size, in the units of the parameters.
+        population: The members of a generation, at least 3. By default 4 + 3 ln(parameters).
+        tolerance: The run has converged once the losses of recent generations span less than this,
+            or the search can no longer move.
     """
 
     sigma: float = attrs.field(default=0.2, validator=check(require_positive))
@@ -46,6 +52,7 @@ class CmaEs:
     needs: ClassVar[Needs] = Needs(value=True)
 
     def init(self, params: Floats, key: Key) -> _State:
+        """Centre the search on these parameters. See `Optimizer.init`."""
         if len(params) > MAX_PARAMS:
             raise TooLargeError(
                 f"CmaEs keeps a full covariance matrix, so it takes at most {MAX_PARAMS:,} "
@@ -54,6 +61,7 @@ class CmaEs:
         return _State(params, key, [], 0)
 
     def step(self, state: _State, evaluate: Evaluate, key: Key) -> tuple[_State, Point]:
+        """Evaluate one generation, and adapt the Gaussian. See `Optimizer.step`."""
         with serial_blas():
             strategy = state.strategy or self._replay(state)
             members = strategy.ask()
@@ -66,9 +74,11 @@ class CmaEs:
         return state._replace(generations=state.generations + 1, strategy=strategy), point
 
     def store(self, state: _State) -> Stored:
+        """Keep only the start, the key and each generation's losses. See `Restorable.store`."""
         return state.start, state.key, np.array(state.losses[: state.generations])
 
     def restore(self, stored: Stored) -> _State:
+        """Return a state whose next step replays the stored losses. See `Restorable.restore`."""
         start, key, losses = stored
         return _State(start, key, list(losses), len(losses))
 

@@ -16,8 +16,8 @@ from bornbench.core.errors import (
 
 __all__ = ["Decay"]
 
-# A number, or a function of how many steps are done.
 Rate: TypeAlias = float | Callable[[int], float]
+"""A learning rate, as a number or as a function of the number of steps made."""
 
 _SHAPES: dict[str, Callable[[float, float], float]] = {
     "linear": lambda done, final: final + (1 - final) * (1 - done),
@@ -28,9 +28,14 @@ _SHAPES: dict[str, Callable[[float, float], float]] = {
 
 @attrs.frozen
 class Decay:
-    """A `rate` that falls over `steps` steps to the share `final` of itself, and stays there.
+    """A learning rate that falls and then stays level, for `Adam`, `Sgd` or `NaturalGradient`.
 
-    `shape` is "linear", "cosine" or "exponential". The last cannot reach 0, and then ends at 0.01.
+    Args:
+        rate: The rate at the first step.
+        steps: The number of steps over which it falls.
+        shape: "linear", "cosine" or "exponential".
+        final: The last rate, as a fraction of the first. An exponential cannot reach 0, so there 0
+            means 0.01.
 
     >>> [Decay(0.4, 4)(done) for done in (0, 2, 9)]
     [0.4, 0.2, 0.0]
@@ -42,15 +47,22 @@ class Decay:
     final: float = attrs.field(default=0.0, validator=check(require_share))
 
     def __call__(self, done: int) -> float:
+        """Return the rate for the next step.
+
+        Args:
+            done: The number of steps made so far.
+        """
         return self.rate * _SHAPES[self.shape](min(done / self.steps, 1.0), self.final)
 
 
 def require_rate(name: str, value: object) -> None:
+    """Refuse a rate that is neither a positive number nor a function."""
     if isinstance(value, type) or not callable(value):
         require_positive(name, value)
 
 
 def rate_after(rate: Rate, done: int) -> float:
+    """The rate after `done` steps. A function may give 0, but nothing negative or infinite."""
     if not callable(rate):
         return rate
     if (now := rate(done)) != 0:

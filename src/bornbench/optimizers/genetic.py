@@ -24,11 +24,17 @@ _MAX_GENES = 2**26
 
 @attrs.frozen
 class Genetic:
-    """Selection by tournament, Gaussian mutation and elitism, a generation in one batch.
+    """A genetic algorithm, which needs no gradients: tournaments, Gaussian mutation and elitism.
 
-    The `elite` best pass on unchanged. Each other child is the best of `tournament` random
-    members, with a share `mutation_rate` of its parameters moved. The size of its moves is
-    log-uniform from `mutation_scale` / 100 to `mutation_scale`, so that no schedule is needed.
+    One step is one generation, evaluated in one batch, and ends at its best member.
+
+    Args:
+        population: The members of a generation.
+        elite: How many of the best pass on unchanged.
+        tournament: Each other child is a mutated copy of the best of this many random members.
+        mutation_rate: The probability that each of a child's parameters is moved.
+        mutation_scale: The largest standard deviation of the moves. Each child's is log-uniform
+            from a hundredth of this up to this, so that no schedule is needed.
     """
 
     population: int = attrs.field(default=50, validator=check(require_count, 2))
@@ -44,7 +50,10 @@ class Genetic:
             raise InputError(f"An elite of {self.elite} leaves no child in {self.population}.")
 
     def init(self, params: Floats, key: Key) -> Floats:
-        """The state is the generation that the next step evaluates."""
+        """Make the first generation, from the start and random moves around it.
+
+        The state is always the generation that the next step evaluates. See `Optimizer.init`.
+        """
         if (size := int(self.population) * len(params)) > _MAX_GENES:
             raise TooLargeError(
                 f"A generation would hold {size:,} parameters; the limit is {_MAX_GENES:,}. "
@@ -54,6 +63,7 @@ class Genetic:
         return np.vstack([params, params + moves])
 
     def step(self, state: Floats, evaluate: Evaluate, key: Key) -> tuple[Floats, Point]:
+        """Evaluate one generation, and breed the next. See `Optimizer.step`."""
         # The elite is evaluated again, or one lucky draw of a noisy loss would reign for ever.
         values = evaluate.values(state)
         ranked = state[np.argsort(values, kind="stable")]

@@ -16,11 +16,17 @@ __all__ = ["Lbfgs"]
 
 @attrs.frozen
 class Lbfgs:
-    """Quasi-Newton descent with a line search, for exact objectives (Liu and Nocedal, 1989).
+    """L-BFGS, quasi-Newton descent for deterministic objectives (Liu and Nocedal, 1989).
 
-    One step of `fit` is a burst of up to `iterations` iterations, which starts with no memory of
-    the curvature and keeps `memory` pairs. The run has converged once an iteration lowers the loss
-    by under `tolerance` times the larger of the loss and 1.
+    One step of `fit` is many iterations with line searches, and starts with no memory of the
+    curvature.
+
+    Args:
+        iterations: The most iterations in one step.
+        memory: The number of past moves, each with its change of gradient, that estimate the
+            curvature.
+        tolerance: The run has converged once an iteration lowers the loss by less than this times
+            the larger of the loss and 1.
     """
 
     iterations: int = attrs.field(default=50, validator=check(require_count))
@@ -30,9 +36,11 @@ class Lbfgs:
     needs: ClassVar[Needs] = Needs(value=True, deterministic=True)
 
     def init(self, params: Floats, key: Key) -> Floats:
+        """Use the parameters themselves as the state. See `Optimizer.init`."""
         return params
 
     def step(self, state: Floats, evaluate: Evaluate, key: Key) -> tuple[Floats, Point]:
+        """Iterate, and end at the best point seen. See `Optimizer.step`."""
         from scipy.optimize import fmin_l_bfgs_b
 
         trail = _Trail(evaluate, state)
@@ -46,7 +54,7 @@ class Lbfgs:
                 pgtol=0,
                 maxiter=self.iterations,
             )
-        # A line search that fails at once would fail in the same way in every later burst.
+        # A line search that fails at once would fail in the same way in every later step.
         converged = report["warnflag"] == 0 or report["nit"] == 0
         return trail.params, Point(trail.params, trail.loss, converged)
 

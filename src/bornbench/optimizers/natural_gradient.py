@@ -15,15 +15,22 @@ from bornbench.optimizers.decay import Rate, rate_after, require_rate
 __all__ = ["NaturalGradient"]
 
 State: TypeAlias = tuple[Floats, int]
+"""The parameters, and the number of steps made."""
 
 
 @attrs.frozen
 class NaturalGradient:
-    """params -= rate * inverse(F + damping) @ gradient (Amari, 1998), for a model with a table.
+    """Gradient descent preconditioned by the Fisher information (Amari, 1998).
 
-    F is the Fisher information of the model's distribution. For a circuit of real amplitudes it is
-    the quantum one too. A step is shortened where it would move the distribution by more than
-    `trust` nats, to second order.
+    A step is `params -= rate * inverse(F + damping) @ gradient`, where F is the Fisher information
+    of the model's distribution. For a circuit of real amplitudes it is the quantum one too. The
+    model must be exact, so that it gives a table.
+
+    Args:
+        rate: The learning rate: a number, a `Decay`, or any function of the number of steps made.
+        damping: What is added to the diagonal of F, to keep it invertible.
+        trust: A step is shortened where it would move the distribution by more than this many nats
+            of KL divergence, to second order.
     """
 
     rate: Rate = attrs.field(default=0.5, validator=check(require_rate))
@@ -33,9 +40,11 @@ class NaturalGradient:
     needs: ClassVar[Needs] = Needs(fisher=True)
 
     def init(self, params: Floats, key: Key) -> State:
+        """Start at these parameters. See `Optimizer.init`."""
         return params, 0
 
     def step(self, state: State, evaluate: Evaluate, key: Key) -> tuple[State, Point]:
+        """Move by one gradient and one Fisher matrix. See `Optimizer.step`."""
         params, done = state
         loss, gradient = evaluate(params)
         with serial_blas():

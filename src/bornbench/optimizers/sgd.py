@@ -12,22 +12,28 @@ from bornbench.optimizers.decay import Rate, rate_after, require_rate
 
 __all__ = ["Sgd"]
 
-# Only a rate that changes needs the number of steps.
 State: TypeAlias = Floats | tuple[Floats, int]
+"""The parameters, and the number of steps made only if the rate changes."""
 
 
 @attrs.frozen
 class Sgd:
-    """params -= rate * gradient: equation 11 of Coyle et al. The rate may be a `Decay`."""
+    """Plain gradient descent, `params -= rate * gradient`, as in equation 11 of Coyle et al.
+
+    Args:
+        rate: The learning rate: a number, a `Decay`, or any function of the number of steps made.
+    """
 
     rate: Rate = attrs.field(default=0.1, validator=check(require_rate))
 
     needs: ClassVar[Needs] = Needs()
 
     def init(self, params: Floats, key: Key) -> State:
+        """Start at these parameters. See `Optimizer.init`."""
         return (params, 0) if callable(self.rate) else params
 
     def step(self, state: State, evaluate: Evaluate, key: Key) -> tuple[State, Point]:
+        """Move against one gradient. See `Optimizer.step`."""
         params, done = state if isinstance(state, tuple) else (state, 0)
         loss, gradient = evaluate(params)
         params = params - rate_after(self.rate, done) * gradient

@@ -12,19 +12,23 @@ from bornbench.core.values import Floats
 
 __all__ = ["Spsa"]
 
-# The parameters, the running mean of the squared slope, and the steps taken.
 State: TypeAlias = tuple[Floats, float, int]
+"""The parameters, the running mean of the squared slope, and the steps made."""
 
 _MEMORY = 0.99
 
 
 @attrs.frozen
 class Spsa:
-    """Descent along one random direction a step, from two values of the objective (Spall, 1998).
+    """SPSA, descent along one random direction a step, without gradients (Spall, 1998).
 
-    A step costs two circuits, whatever the number of parameters. Slopes are divided by their
-    running size, so `rate` is the typical first move of a parameter under any loss. To refine
-    parameters that are already good, halve it.
+    A step costs two values of the objective, so two circuits, whatever the number of parameters.
+    Both settings shrink as the run goes on.
+
+    Args:
+        rate: The typical first move of a parameter. That holds under any loss, since slopes are
+            divided by their running size. To refine parameters that are already good, halve it.
+        perturbation: How far each parameter is first shifted, both ways, to measure the slope.
     """
 
     rate: float = attrs.field(default=0.1, validator=check(require_positive))
@@ -33,9 +37,11 @@ class Spsa:
     needs: ClassVar[Needs] = Needs(value=True)
 
     def init(self, params: Floats, key: Key) -> State:
+        """Start at these parameters. See `Optimizer.init`."""
         return params, 0.0, 0
 
     def step(self, state: State, evaluate: Evaluate, key: Key) -> tuple[State, Point]:
+        """Measure the slope along random signs, and move downhill. See `Optimizer.step`."""
         params, square, count = state
         count += 1
         direction = np.where(generator(key).random(len(params)) < 0.5, -1.0, 1.0)

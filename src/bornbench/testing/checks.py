@@ -30,7 +30,12 @@ _MAX_LOSS_BITS = 16
 def finite_difference(
     function: Callable[[Floats], float], point: ArrayLike, step: float = 1e-5
 ) -> Floats:
-    """The gradient of `function` at `point`, by central differences.
+    """Estimate the gradient of a function by central differences.
+
+    Args:
+        function: Maps a vector to a number.
+        point: The vector at which to differentiate.
+        step: How far each coordinate is moved, both ways.
 
     >>> finite_difference(lambda x: x @ x, [1, 2]).round(6).tolist()
     [2.0, 4.0]
@@ -46,6 +51,15 @@ def check_loss(
     """Check, on random tables, that a loss's witness is the derivative of its value.
 
     The witness must also give the same values on rows of `Samples`, where sampled models use it.
+
+    Args:
+        loss: A `Loss`, or a function `loss(p, target)` that returns the value and the witness.
+        n_bits: The width of the tables, at most 16.
+        tolerance: The largest error, as a fraction of the largest derivative.
+        seed: The random seed for the tables.
+
+    >>> from bornbench import Mmd
+    >>> check_loss(Mmd())
     """
     require_count("n_bits", n_bits)
     if n_bits > _MAX_LOSS_BITS:
@@ -58,7 +72,7 @@ def check_loss(
     witness = compare(p, None, key).witness
     values = np.asarray(witness(p))
     if values.shape != p.weights.shape:
-        raise AssertionError(f"The witness gave shape {values.shape} for {2**n_bits} atoms.")
+        raise AssertionError(f"The witness gave shape {values.shape} for {2**n_bits} outcomes.")
     # A table normalises its weights, so only the centred witness can show in the value.
     slopes = finite_difference(
         lambda w: compare(Table(w), None, key).value, p.weights, 1e-3 / 2**n_bits
@@ -70,7 +84,13 @@ def check_loss(
 
 
 def check_gradient(objective: Objective, params: ArrayLike, tolerance: float = 1e-4) -> None:
-    """Check the gradient of a deterministic objective against finite differences."""
+    """Check the gradient of a deterministic objective against finite differences.
+
+    Args:
+        objective: Such as a `Divergence` with an exact model and no batch.
+        params: The parameters at which to compare them.
+        tolerance: The largest error, as a fraction of the largest derivative.
+    """
     if not objective.deterministic:
         raise UnsupportedError("Finite differences need an exact model, and no batch.")
     slopes = finite_difference(lambda at: value_and_grad(objective, at)[0], params)
@@ -79,10 +99,15 @@ def check_gradient(objective: Objective, params: ArrayLike, tolerance: float = 1
 
 
 def check_samples(samples: Samples, law: Table, false_alarm: float = 1e-6) -> None:
-    """Check that independent rows follow `law`. Right rows fail at most at the rate `false_alarm`.
+    """Check that a sampler's rows follow a known distribution.
 
-    Half of that rate goes to an exact binomial test of each string, which finds one large fault.
-    The other half goes to a chi-squared test, which finds many small ones.
+    Half of the false-alarm rate goes to an exact binomial test of each string, which finds one
+    large fault. The other half goes to a chi-squared test, which finds many small ones.
+
+    Args:
+        samples: Independent rows of equal weight.
+        law: The distribution that they should follow.
+        false_alarm: The highest probability with which correct rows fail the check.
     """
     from scipy import stats
 
@@ -98,7 +123,7 @@ def check_samples(samples: Samples, law: Table, false_alarm: float = 1e-6) -> No
         raise AssertionError(
             f"{worst:0{law.n_bits}b} was drawn {counts[worst]} times, not about {n * p[worst]:.1f}."
         )
-    # The chi-squared law holds far into its tail only for large counts, so strings are pooled.
+    # The chi-squared approximation holds in its tail only for large counts, so strings are pooled.
     order = np.argsort(p)
     pools = np.unique((n * p[order].cumsum() - n * p[order] / 2) // 200, return_inverse=True)[1]
     seen, expected = (np.bincount(pools, values[order]) for values in (counts, n * p))
@@ -111,7 +136,14 @@ def check_samples(samples: Samples, law: Table, false_alarm: float = 1e-6) -> No
 def check_resumes(
     objective: Objective, optimizer: Optimizer, steps: int = 4, seed: int = 0
 ) -> None:
-    """Check that a run resumed half way equals an unbroken one, however often it is resumed."""
+    """Check that a run resumed half way equals an unbroken one, however often it is resumed.
+
+    Args:
+        objective: What to train on.
+        optimizer: The optimiser to train with.
+        steps: The length of the whole run, at least 2.
+        seed: The run's random seed.
+    """
     if steps < 2:
         raise InputError("A run needs at least 2 steps to be broken.")
     whole = fit(objective, optimizer, steps, seed=seed)
@@ -122,7 +154,13 @@ def check_resumes(
 
 
 def check_value(value: object) -> None:
-    """Check that an attrs value equals its pickled copy, and that neither has a writeable array."""
+    """Check that a value, such as your own model, is immutable and survives pickling.
+
+    It must equal its pickled copy and hash alike, and neither may hold a writeable array.
+
+    Args:
+        value: An instance of an attrs class.
+    """
     copy = pickle.loads(pickle.dumps(value, protocol=4))
     if copy != value or hash(copy) != hash(value):
         raise AssertionError(f"{value!r} differs from its pickled copy.")

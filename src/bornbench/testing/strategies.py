@@ -18,25 +18,39 @@ _SEEDS = st.integers(0, 2**32 - 1)
 
 
 def tables(n_bits: int) -> st.SearchStrategy[Table]:
-    """Tables, often with weights of zero."""
+    """Generate `Table` values, often with weights of zero.
+
+    Args:
+        n_bits: The number of bits in a string.
+    """
     weights = arrays(np.float64, 2**n_bits, elements=st.just(0.0) | st.floats(0.01, 1))
     return weights.filter(np.any).map(Table)
 
 
 def samples(n_bits: int, min_rows: int = 1, max_rows: int = 20) -> st.SearchStrategy[Samples]:
-    """Rows of bits, often with duplicates."""
+    """Generate `Samples` of equal weight, often with duplicate rows.
+
+    Args:
+        n_bits: The number of bits in a row.
+        min_rows: The fewest rows.
+        max_rows: The most rows.
+    """
     shapes = st.tuples(st.integers(min_rows, max_rows), st.just(n_bits))
     return arrays(np.uint8, shapes, elements=st.integers(0, 1), fill=st.nothing()).map(Samples)
 
 
 def distributions(n_bits: int) -> st.SearchStrategy[Distribution]:
-    """Tables and samples."""
+    """Generate both `Table` and `Samples` values.
+
+    Args:
+        n_bits: The number of bits in a string.
+    """
     return tables(n_bits) | samples(n_bits)
 
 
 @st.composite
 def witnesses(draw: st.DrawFn) -> Witness:
-    """Fixed, irregular functions of a bit string of any width, with values from -1 to 1."""
+    """Generate fixed, irregular functions of bit strings of any width, valued from -1 to 1."""
     seed = draw(_SEEDS)
 
     def witness(at: Distribution) -> Floats:
@@ -47,14 +61,24 @@ def witnesses(draw: st.DrawFn) -> Witness:
 
 @st.composite
 def graphs(draw: st.DrawFn, min_nodes: int = 1, max_nodes: int = 6) -> Graph:
-    """Any graphs, connected or not."""
+    """Generate any graphs, connected or not.
+
+    Args:
+        min_nodes: The fewest nodes.
+        max_nodes: The most nodes.
+    """
     n = draw(st.integers(min_nodes, max_nodes))
     return Graph(n, [pair for pair in itertools.combinations(range(n), 2) if draw(st.booleans())])
 
 
 @st.composite
 def lattice_circuits(draw: st.DrawFn, max_qubits: int = 6, max_layers: int = 4) -> Circuit:
-    """Lattice ansatzes, on one graph or on one for each CZ layer."""
+    """Generate circuits of `lattice_ansatz`, on one graph or on one for each CZ layer.
+
+    Args:
+        max_qubits: The most qubits.
+        max_layers: The most layers of Ry gates.
+    """
     graph, layers = draw(graphs(1, max_qubits)), draw(st.integers(1, max_layers))
     if layers > 2 and draw(st.booleans()):
         return lattice_ansatz([draw(graphs(graph.n, graph.n)) for _ in range(layers - 1)])
@@ -62,13 +86,24 @@ def lattice_circuits(draw: st.DrawFn, max_qubits: int = 6, max_layers: int = 4) 
 
 
 def ion_trap_circuits(max_qubits: int = 6) -> st.SearchStrategy[Circuit]:
-    """Ion-trap ansatzes."""
+    """Generate circuits of `ion_trap_ansatz`.
+
+    Args:
+        max_qubits: The most qubits.
+    """
     return st.integers(1, max_qubits).map(ion_trap_ansatz)
 
 
 @st.composite
 def general_circuits(draw: st.DrawFn, max_qubits: int = 6, max_gates: int = 12) -> Circuit:
-    """Pauli rotations with shared, scaled and offset parameters, among CZs and random unitaries."""
+    """Generate circuits of any Pauli rotations, among CZs and random unitaries.
+
+    The rotations have shared, scaled and offset parameters.
+
+    Args:
+        max_qubits: The most qubits.
+        max_gates: The most gates.
+    """
     n, size = draw(st.integers(1, max_qubits)), draw(st.integers(1, max_gates))
     gates: list[Gate] = []
     n_params = 0
@@ -90,14 +125,22 @@ def general_circuits(draw: st.DrawFn, max_qubits: int = 6, max_gates: int = 12) 
 
 
 def circuits(max_qubits: int = 6) -> st.SearchStrategy[Circuit]:
-    """Both ansatzes, and general circuits."""
+    """Generate lattice, ion-trap and general circuits.
+
+    Args:
+        max_qubits: The most qubits.
+    """
     kinds = (lattice_circuits, ion_trap_circuits, general_circuits)
     return st.one_of(*(kind(max_qubits) for kind in kinds))
 
 
 @st.composite
 def parameters(draw: st.DrawFn, count: int) -> Floats:
-    """Generic parameters, at times mixed with the round ones that make amplitudes vanish."""
+    """Generate vectors of parameters, at times with the round values that make amplitudes vanish.
+
+    Args:
+        count: The length of each vector.
+    """
     rng = np.random.default_rng(draw(_SEEDS))
     special = rng.choice([0, 0.5, 1, math.pi / 2, math.pi], count)
     share = draw(st.sampled_from([0, 0.5, 1]))
@@ -108,6 +151,10 @@ def parameters(draw: st.DrawFn, count: int) -> Floats:
 def circuits_with_params(
     draw: st.DrawFn, kind: st.SearchStrategy[Circuit] | None = None
 ) -> tuple[Circuit, Floats]:
-    """Pairs of a circuit, from `kind` or else from `circuits()`, and parameters for it."""
+    """Generate pairs of a circuit and parameters for it.
+
+    Args:
+        kind: The strategy for the circuit, by default `circuits()`.
+    """
     circuit = draw(circuits() if kind is None else kind)
     return circuit, draw(parameters(circuit.n_params))

@@ -19,16 +19,22 @@ from bornbench.optimizers.decay import Decay, Rate, rate_after
 from bornbench.optimizers.sgd import Sgd
 from bornbench.training.objectives import Likelihood, Objective
 
-# From the state, the carry, a key, the steps done and the most to add: parameters, state, carry and
-# each step's loss. How the steps are cut into bursts changes nothing.
 Burst: TypeAlias = Callable[[Any, Carry, Key, int, int], tuple[Floats, Any, Carry, Floats]]
+"""Makes many steps at once. How the steps are cut into bursts changes no result.
+
+It takes the optimiser's state, the carry, a key, the steps done and the most steps to add. It
+returns the parameters, the state, the carry and each step's loss.
+"""
 
 _MOST_UNITS, _MOST_ROWS = 48, 4096
-_WORK = 2**27  # Multiplications in a burst: some milliseconds, so that Ctrl-C is heard.
+_WORK = 2**27  # Multiplications in a burst: some milliseconds, so that Ctrl-C acts soon.
 
 
 def burst_of(objective: Objective, optimizer: Optimizer) -> Burst | None:
-    """For a small RBM, by persistent chains and plain gradient descent on all the data."""
+    """Return a `Burst` if this training has one, and otherwise None.
+
+    Only a small RBM has, under persistent chains and plain gradient descent on all the data.
+    """
     if not (type(objective) is Likelihood and type(optimizer) is Sgd and objective.batch is None):
         return None
     model = objective.model

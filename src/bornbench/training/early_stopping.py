@@ -1,4 +1,4 @@
-"""Training until rows that were set aside stop gaining."""
+"""Early stopping: training until the likelihood of held-out rows stops improving."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -19,12 +19,18 @@ from bornbench.training.run import Run
 
 _VALIDATION_SHARE = 0.2
 _FEWEST_ROWS, _MOST_ROWS = 4, 5000
-_MOST_BITS = 1e8  # Up to here, rows with counts are written out.
+_MOST_BITS = 1e8  # Up to this size, weighted rows are expanded into repeated rows.
 _GAIN = 1e-5  # Nats a row that count as progress.
 
 
 class Schedule(NamedTuple):
-    """At most so many `rounds` of `steps`, and so many as `patience` without a gain."""
+    """How long to train from each start.
+
+    Args:
+        steps: The steps in a round, after which the held-out rows are scored.
+        rounds: The most rounds.
+        patience: The number of rounds without an improvement that ends training.
+    """
 
     steps: int
     rounds: int
@@ -55,7 +61,10 @@ def stopped_early(
     seed: int,
     last: Optimizer | None = None,
 ) -> Run:
-    """The round of any start that validation likes best, and one more on all rows, by `last`."""
+    """Train from each start, and keep the round that scores best on held-out rows.
+
+    One more round then trains on all the rows, by the optimiser `last` if that is given.
+    """
     training, validation = set_aside(data, seed)
     judged, goal = (validation or data).support, objective(training)
     highest, best = -math.inf, list[Fitted]()

@@ -11,6 +11,7 @@ _STEP = 1e-5
 
 
 def require_fisher(model: Model) -> None:
+    """Refuse a model whose Fisher information cannot be computed, or is too large."""
     if not model.exact:
         raise UnsupportedError(
             f"The Fisher information needs a table, and this {type(model).__name__} is sampled. "
@@ -24,7 +25,7 @@ def require_fisher(model: Model) -> None:
 
 
 def fisher_information(model: Model, params: Floats) -> Floats:
-    """From the change of the table over a small step in each parameter, both ways."""
+    """Compute the Fisher information matrix, from central differences of the model's table."""
 
     def table(at: Floats) -> Floats:
         return model.run(seal(at), None, 0, False).distribution.weights

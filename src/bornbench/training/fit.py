@@ -59,14 +59,35 @@ def fit(
     on_step: Callable[[Progress], object] | None = None,
     progress: bool = True,
 ) -> Run:
-    """Minimise the objective until `steps` steps are done in all.
-
-    `start` is a vector of parameters, or a `Run` to resume exactly. `seed` is 0 by default, and a
-    resumed run keeps its own. `monitor` is a function of the `Fitted` model, or a dictionary of
-    them; it runs after every `monitor_every` steps and adds columns to the history. `stop` and
-    `on_step` get the `Progress` after each step.
+    """Train a model, by minimising an objective with an optimiser.
 
     Any exception that ends the loop, Ctrl-C included, carries the finished steps as `error.run`.
+
+    Args:
+        objective: The model, the data and what to minimise, such as a `Divergence` or a
+            `Likelihood`.
+        optimizer: The rule for each step, such as `Adam()`.
+        steps: The total number of steps, which includes those of a resumed run.
+        start: A vector of parameters to start from, or a `Run` to resume exactly, with the same
+            objective and optimiser. By default the model or the objective chooses a start from the
+            seed.
+        seed: The random seed, 0 by default. A resumed run keeps its own.
+        monitor: A function of the `Fitted` model, or a dictionary of them. Its values become
+            columns of `run.history`.
+        monitor_every: The number of steps from one call of the monitor to the next.
+        stop: A function of the `Progress` after each step that returns true to end the run, such as
+            `Plateau()`.
+        on_step: A function that is called with the `Progress` after each step.
+        progress: Whether to show a progress bar, on a terminal or in a notebook.
+
+    Returns:
+        A `Run`, with the trained model in `fitted` and each step's loss in `history`.
+
+    >>> import bornbench as bb
+    >>> born = bb.born_machine(bb.ion_trap_ansatz(2))
+    >>> run = fit(bb.Likelihood(born, bb.Samples([[0, 0], [1, 1]])), bb.Adam(), steps=200)
+    >>> run.fitted.table().weights.round(2).tolist()
+    [0.5, 0.0, 0.0, 0.5]
     """
     require_count("steps", steps, 0)
     require_count("monitor_every", monitor_every)
@@ -108,7 +129,7 @@ def fit(
         return _Position(step, params, state, evaluate.carry, gradients, plain, done, allotted)
 
     def leap(burst: Burst) -> _Position:
-        """As far as the next step that a callback must see."""
+        """Run many steps in one kernel, up to the next step that a callback must see."""
         most = 1 if stop or on_step else steps - at.step
         most = min(most, monitor_every - at.step % monitor_every) if monitor else most
         params, state, carry, losses = burst(at.state, at.carry, objective_key, at.step, most)
@@ -170,6 +191,7 @@ def fit(
 
 
 def require_compatible(objective: Objective, optimizer: Optimizer) -> None:
+    """Refuse an objective and an optimiser that cannot work together, with the remedy."""
     require_objective(objective)
     if isinstance(optimizer, type) or not hasattr(optimizer, "needs"):
         raise InputError(f"Expected an optimiser, such as Adam(); got {optimizer!r}.")

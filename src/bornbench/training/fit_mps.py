@@ -21,10 +21,18 @@ _NOISE = 0.01
 
 
 def fit_mps(data: Distribution, bond: int, *, ones: int | None = None, seed: int = 0) -> Run:
-    """Train a `MatrixProduct` by L-BFGS on the likelihood, until validation rows stop gaining.
+    """Train a matrix product state (MPS) Born machine on data of any width, in one call.
 
-    It tries two starts: independent bits, and the truncated state of the data's own histogram,
-    which finds rules such as parity. Keep related bits next to each other.
+    It runs L-BFGS on the likelihood of a `MatrixProduct` until held-out rows stop improving, and
+    ends with a round on all rows. It tries two starts: independent bits, and the truncated state of
+    the data's own histogram, which finds rules such as parity.
+
+    Args:
+        data: The rows or the table to learn. Keep related bits next to each other.
+        bond: The largest bond dimension. A larger one captures more dependence, with more
+            parameters.
+        ones: The number of ones that every row has, to make a model whose samples all have it too.
+        seed: The random seed for the starts and for the choice of held-out rows.
 
     >>> from bornbench import Table
     >>> fit_mps(Table([1, 0, 0, 1]), 2).fitted.table().weights.round(3).tolist()
@@ -48,7 +56,10 @@ def fit_mps(data: Distribution, bond: int, *, ones: int | None = None, seed: int
 
 
 def _truncated(model: MatrixProduct, rows: Samples, key: Key) -> Floats:
-    """The roots of the weights as a state, cut to each bond in turn (Bradley et al., 2020)."""
+    """Make a state from the square roots of the weights, truncated at each bond in order.
+
+    This follows Bradley et al. (2020).
+    """
     bits, random = rows.bits.astype(np.int64), generator(key)
     endings = [np.zeros(len(bits), np.int64)]  # For each cut, which rows agree after it.
     for column in bits.T[:0:-1]:
@@ -62,6 +73,5 @@ def _truncated(model: MatrixProduct, rows: Samples, key: Key) -> Floats:
         vectors /= np.abs(vectors).max()
         tensors.append(kept.ravel())
     flat: Floats = np.concatenate(tensors)
-    return flat + random.normal(
-        0, _NOISE, len(flat)
-    )  # Or rows that it has not seen are impossible.
+    # Without noise, rows outside the data would be impossible.
+    return flat + random.normal(0, _NOISE, len(flat))

@@ -1,7 +1,7 @@
 """Growing a Boltzmann machine, one product of spins at a time.
 
-A product is a mask of bits. The Walsh transform turns coefficients into energies, and a law into
-the means of all products, from which their covariances follow.
+A product is a mask of bits. The Walsh transform maps coefficients to energies, and a distribution
+to the means of all products, from which their covariances follow.
 """
 
 import itertools
@@ -26,9 +26,20 @@ _CONVERGED = 1e-10
 
 
 def grow_boltzmann(data: Distribution, parameters: int, *, smoothing: float = 2) -> Run:
-    """Grow a machine without hidden units as `grow_circuit` does, for up to 20 bits.
+    """Learn a Boltzmann machine's structure as well as its weights, one term at a time.
 
-    Each parameter weighs a product of up to three spins, under a normal prior of deviation 1.
+    It is the classical counterpart of `grow_circuit`. The machine has no hidden units. Each
+    parameter is the weight of a product of up to three spins, under a normal prior with the
+    standard deviation 1.
+
+    Args:
+        data: The rows or the table to learn, of up to 20 bits.
+        parameters: The most terms, from one for each bit up to 1,000.
+        smoothing: The number of imaginary rows, spread evenly over all strings, that are added to
+            the data against overfitting.
+
+    Returns:
+        A `Run` whose steps are those of the growth. The machine is `run.fitted.model`.
 
     >>> grow_boltzmann(Table([1, 0, 0, 1]), 3).fitted.table().weights.round(3).tolist()
     [0.5, 0.0, 0.0, 0.5]
@@ -47,7 +58,10 @@ def grow_boltzmann(data: Distribution, parameters: int, *, smoothing: float = 2)
 
 
 def _machine(n: int, products: list[tuple[int, ...]]) -> Boltzmann:
-    """A spin is 1 - 2x, so a product of spins weighs every subset of its bits."""
+    """Build the machine.
+
+    A spin is 1 - 2x, so a product of spins weighs every subset of its bits.
+    """
     places: dict[tuple[int, ...], int] = {(bit,): bit for bit in range(n)}
     entries = [
         (places.setdefault(subset, len(places)), column, (-2.0) ** size)

@@ -38,7 +38,7 @@ _WORK, _FEWEST_RANKED, _MOST_RANKED, _TRIED = 2e9, 48, 800, 6
 _TRIPLES_UP_TO = 4  # Parameters a qubit. With more, pairs do as well, and far sooner.
 _TRIAL, _REFIT = 4, 10  # Iterations.
 _RIDGE = 1e-3
-_FLOOR = 1e-5  # Of the uniform probability. Without it no amplitude could change its sign.
+_FLOOR = 1e-5  # A fraction of the uniform probability. It lets an amplitude change its sign.
 _FLAT = 1e-7
 
 
@@ -51,19 +51,23 @@ def grow_circuit(
     smoothing: float = 12,
     seed: int = 0,
 ) -> Run:
-    """Grow a circuit that fits the data, one rotation at a time.
+    """Learn a circuit's structure as well as its angles, by adding one rotation at a time.
 
-    It starts with an Ry on each qubit, and adds the real Pauli rotation on up to three qubits that
-    helps most, at any place. Above 20 bits it adds only Y rotations whose sign depends on finished
-    qubits, and the model is a `Contraction`.
+    It starts with an Ry on each qubit. It then adds the real Pauli rotation on up to three qubits
+    that helps most, at any place in the circuit. Above 20 bits it adds only Y rotations whose sign
+    depends on qubits that no later gate changes, and the model is a `Contraction`.
 
     Args:
         data: The rows or the table to learn, of up to 256 bits.
-        parameters: The most rotations, at least one for each bit.
+        parameters: The most rotations, from one for each bit up to 1,000.
         graph: A chip's graph. Each rotation then acts on one qubit or on an edge.
         loss: What to minimise, for up to 20 bits. By default it is the negative log-likelihood.
-        smoothing: So many rows, spread evenly over all strings, are added for the likelihood.
-        seed: For a loss that is random.
+        smoothing: The number of imaginary rows, spread evenly over all strings, that the likelihood
+            adds to the data against overfitting.
+        seed: The random seed, which matters only for a loss that is random.
+
+    Returns:
+        A `Run` whose steps are those of the growth. The circuit is `run.fitted.model.circuit`.
 
     >>> grow_circuit(Table([1, 0, 0, 1]), 3).fitted.table().weights.round(3).tolist()
     [0.5, 0.0, 0.0, 0.5]
@@ -91,7 +95,7 @@ def grow_circuit(
 
 
 def _pool(n: int, parameters: int, graph: Graph | None) -> list[Rotation]:
-    """One Y and any X or Z keep a state real."""
+    """List the candidate rotations. A product of one Y and any X or Z keeps a state real."""
     groups: list[tuple[int, ...]] = [(qubit,) for qubit in range(n)]
     groups += itertools.combinations(range(n), 2) if graph is None else graph.edges
     if graph is None and parameters <= _TRIPLES_UP_TO * n:
@@ -105,7 +109,7 @@ def _pool(n: int, parameters: int, graph: Graph | None) -> list[Rotation]:
 
 
 class _Grower:
-    """Its parameters are those of the kernels: minus half of each angle."""
+    """Adds and drops rotations. Its parameters are those of the kernels: minus half each angle."""
 
     def __init__(
         self,
@@ -170,7 +174,7 @@ class _Grower:
         return self._refit(*min(trials, key=lambda trial: trial[0].loss), _REFIT)
 
     def drop(self, grown: Grown) -> Grown:
-        """The rotation whose loss the others can best make up (Hassibi and Stork, 1993)."""
+        """Remove the rotation that the others can best make up for (Hassibi and Stork, 1993)."""
         terms, halves, _ = grown
         self.evaluate(terms, halves)
         inverse = np.linalg.inv(fisher := _fisher(self._tangents(grown, [], [])))
@@ -188,7 +192,7 @@ class _Grower:
         return min(trials, key=lambda trial: trial.loss)
 
     def _tangents(self, grown: Grown, places: Iterable[int], new: Iterable[int]) -> Floats:
-        """Of the rotations, and then of new ones, at the point that was evaluated last."""
+        """The state's derivative in each rotation, old and then new, at the last evaluation."""
         terms, where = np.array([*grown.terms, *new]), np.array([*range(len(grown.terms)), *places])
         rows = np.empty((len(terms), self._size))
         tangents(self._masks[grown.terms], grown.params, where, self._masks[terms], rows)
@@ -215,7 +219,7 @@ class _Grower:
 
 
 def _rank(masks: Ints) -> int:
-    """Over GF(2)."""
+    """The rank of the bit masks, as vectors over GF(2)."""
     rank = 0
     while pivot := masks.max():
         masks, rank = np.minimum(masks, masks ^ pivot), rank + 1

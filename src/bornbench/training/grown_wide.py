@@ -1,8 +1,9 @@
 """Growing a circuit that is too wide for a table.
 
-Each qubit turns about Y by an angle that depends on qubits which are already final: the rotations
-are Y, YZ and YZZ, in an order without cycles. The likelihood is then a product with one factor a
-qubit, so a step refits only that qubit. Such a circuit is also a classical Bayesian network.
+Each qubit is rotated about Y by an angle that depends on qubits which are already final: the
+rotations are Y, YZ and YZZ, in an order without cycles. The likelihood is then a product with one
+factor a qubit, so a step refits only that qubit. Such a circuit is also a classical Bayesian
+network.
 """
 
 import graphlib
@@ -20,10 +21,12 @@ from bornbench.models.matrix_product.site_order import depth_first_order
 from bornbench.training.growth import smoothed_share
 
 MAX_WIDE_BITS = 256
+"""The most bits for which a circuit is grown."""
 _MOST_LINKS = 5  # At a cut. The bond of the contraction is 2 to this power.
 _ITERATIONS, _FLAT = 30, 1e-9
 
 Controls = tuple[int, ...]
+"""The qubits whose Z multiplies the Y of one rotation."""
 
 
 class _Node(NamedTuple):
@@ -72,7 +75,7 @@ class _Grower:
         return sum(node.loss for node in self.nodes)
 
     def add(self) -> bool:
-        """Take the best offer that makes no cycle and keeps the bond small."""
+        """Add the best candidate term that makes no cycle and keeps the bond dimension small."""
         while offering := [k for k, node in enumerate(self.nodes) if node.offers]:
             qubit = max(offering, key=lambda k: self.nodes[k].offers[-1][0])
             terms, angles, _, offers = self.nodes[qubit]
@@ -96,7 +99,7 @@ class _Grower:
             seen |= self.parents[qubit]
 
     def _fitted(self, qubit: int, terms: list[Controls], angles: Floats) -> _Node:
-        """By Fisher scoring. The information of an Ry's angle is 1, whatever the angle."""
+        """Fit one qubit's angles by Fisher scoring. An Ry's angle always has the information 1."""
         features, weights = self._features(terms), self._weights
         ones = np.where(self._spins[qubit] < 0, 1 - self._flips, self._flips)
         inverse: Any = np.linalg.inv((features * weights) @ features.T + _FLAT * np.eye(len(terms)))
@@ -123,7 +126,7 @@ class _Grower:
     def _offers(
         self, qubit: int, terms: list[Controls], features: Floats, inverse: Floats, slopes: Floats
     ) -> list[tuple[float, Controls]]:
-        """Each other qubit, alone or times a parent, by its score statistic."""
+        """Rank new terms by their score statistic: each other qubit, alone or times a parent."""
         others = range(len(self._spins)) if self._joined is None else self._joined[qubit]
         gains: dict[Controls, float] = {}
         for base in [(), *((k,) for k in self.parents[qubit] if self._joined is None)]:

@@ -17,19 +17,24 @@ from bornbench.training.objectives import Objective
 from bornbench.training.run import Run
 
 MAX_BITS = 20
+"""The most bits for which a model is grown on a full table."""
 MAX_PARAMETERS = 1000
+"""The most parameters in a grown model."""
 _MAX_BYTES = 2**31
 _EXCHANGES = (8, -3, 3)  # Terms to add and then drop, or if negative to drop and then add.
 _GAIN = 1e-5  # The share of the loss that an exchange must gain.
 
 
 class Grown(NamedTuple):
-    terms: Ints  # Places in the pool.
+    """A model during growth: its terms as indices of candidates, their parameters, and its loss."""
+
+    terms: Ints
     params: Floats
     loss: float
 
 
 def require_growable(data: Distribution, parameters: int, most_bits: int = MAX_BITS) -> None:
+    """Refuse data or a number of parameters outside the limits of growing."""
     require_distribution("data", data)
     require_count("parameters", parameters)
     if parameters < data.n_bits:
@@ -47,12 +52,13 @@ def require_growable(data: Distribution, parameters: int, most_bits: int = MAX_B
 
 
 def smoothed(data: Distribution, rows: float) -> Floats:
-    """The data's table, as if so many more rows were spread evenly over all strings."""
+    """The data's table, as if `rows` more rows were spread evenly over all strings."""
     share, weights = smoothed_share(data, rows), data.table().weights
     return (1 - share) * weights + share / len(weights)
 
 
 def smoothed_share(data: Distribution, rows: float) -> float:
+    """The fraction of the total weight that `rows` added rows would have."""
     if not (isinstance(rows, numbers.Real) and 0 <= float(rows) < np.inf):
         raise InputError(f"smoothing must be a number of rows, not {rows!r}.")
     return float(rows / (observations(data) + rows))
@@ -64,7 +70,10 @@ def grow(
     add: Callable[[Grown], Grown | None],
     drop: Callable[[Grown], Grown] | None,
 ) -> tuple[Grown, list[float]]:
-    """Add terms while any helps. Then exchange a few, and keep the result where it gains."""
+    """Add terms while any helps.
+
+    Then exchange a few, and keep each exchange that lowers the loss.
+    """
 
     def added(model: Grown, size: int, losses: list[float]) -> Grown:
         while len(model.terms) < size and (larger := add(model)):

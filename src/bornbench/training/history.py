@@ -12,6 +12,10 @@ from bornbench.core.values import Floats, seal
 Monitor: TypeAlias = (
     Callable[[Fitted], float | Mapping[str, float]] | Mapping[str, Callable[[Fitted], float]]
 )
+"""What `fit` records beside the loss, as a function of the `Fitted` model.
+
+The function gives a number or a dictionary of numbers. A dictionary of functions also works.
+"""
 
 
 def observe(monitor: Monitor, fitted: Fitted, costly: bool) -> dict[str, float]:
@@ -36,19 +40,22 @@ class History:
         self._columns = {name: np.array(values) for name, values in columns}
 
     def record(self, name: str, step: int, value: float) -> None:
+        """Set one column's value at one step."""
         if step > len(self._columns.get(name, ())):
             self._columns[name] = self._padded(name, 2 * step)
         self._columns[name][step - 1] = value
 
     def record_all(self, name: str, done: int, values: Floats) -> None:
-        """Those of the steps after so many."""
+        """Set one column's values for the steps that follow the first `done`."""
         self.record(name, done + len(values), values[-1])
         self._columns[name][done : done + len(values)] = values
 
     def losses(self, steps: int) -> Floats:
+        """The losses of the first `steps` steps."""
         return seal(self._columns["loss"][:steps])
 
     def monitored(self, steps: int) -> tuple[tuple[str, Floats], ...]:
+        """The name and the values of each other column, with NaN where none was recorded."""
         return tuple((name, self._padded(name, steps)) for name in self._columns if name != "loss")
 
     def latest(self) -> dict[str, float]:

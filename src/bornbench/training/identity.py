@@ -1,4 +1,4 @@
-"""Whether a run goes on with what it began with."""
+"""Checking that a run is resumed with the objective and optimiser that it began with."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,7 +11,11 @@ _HELD = "values"
 
 
 class Identity:
-    """Our own values count by their fields. Other code and objects count as in a stored cell."""
+    """Identifies an objective and an optimiser, so that `fit` can tell whether they changed.
+
+    bornbench's values are compared by their fields. A user's code and objects are compared as in a
+    study's stored cell: by their code, their values, and the files and variables they read.
+    """
 
     def __init__(self, objective: object, optimizer: object) -> None:
         foreign: list[object] = []
@@ -24,6 +28,7 @@ class Identity:
             self._used.append({_HELD: self._inputs.digest})
 
     def resume(self, run: Run, seed: int | None) -> None:
+        """Refuse a run that began with another objective, optimiser or seed."""
         same = run.fingerprint == self.fingerprint and seed in (None, run.seed)
         used, cause = dict(run.inputs or {}), "objective, optimiser or seed"
         if same and self._inputs:
@@ -41,18 +46,20 @@ class Identity:
 
     @contextlib.contextmanager
     def observed(self) -> Iterator[None]:
+        """Record what the user's code reads inside the block."""
         with contextlib.ExitStack() as stack:
             if self._inputs:
                 self._used.append(stack.enter_context(self._inputs.observed()))
             yield
 
     def paused(self) -> contextlib.AbstractContextManager[None]:
-        """For callbacks, whose files and checkpoints are no input to the steps."""
+        """Suspend that recording for callbacks, whose files are no input to the steps."""
         return self._inputs.paused() if self._inputs else contextlib.nullcontext()
 
     def record(self) -> dict[str, str]:
+        """Stop recording, and return the hashes for `Run.inputs`."""
         if self._inputs:
             self._inputs.close()
-        # A device is a service, and a run that has paid for its steps must go on.
+        # Outside services, such as devices, are left out, so that a paid run can always resume.
         merged = {key: digest for used in reversed(self._used) for key, digest in used.items()}
         return {key: digest for key, digest in merged.items() if not key.startswith("outside")}

@@ -35,10 +35,12 @@ def _default_sigmas(objective: "MomentMatching") -> tuple[float, ...]:
 
 @attrs.frozen(eq=False, repr=False)
 class MomentMatching(Value):
-    """An objective: the squared MMD between a commuting circuit and the data, at any width.
+    """An objective for `fit` that trains a commuting circuit too wide to sample.
 
-    It needs no samples of the circuit, and `fit` starts it from the data's correlations. Use Adam
-    with a rate near 0.1 / qubits for angles in half turns, and three times that for radians.
+    It is the squared MMD between the circuit and the data, estimated by comparing their Pauli-Z
+    expectations on random sets of bits. It needs no samples of the circuit, and `fit` starts it
+    from the data's correlations. Use Adam with a rate near 0.1 / qubits for angles in half turns,
+    and three times that for radians.
 
     Args:
         circuit: An ion-trap or IQP circuit, or any other that `Commuting` takes.
@@ -73,13 +75,13 @@ class MomentMatching(Value):
     def mmd(
         self, params: ArrayLike, rows: Distribution, subsets: int = 300_000, seed: int = 0
     ) -> float:
-        """An unbiased estimate of the squared MMD, which `Mmd(self.sigmas)` gives for samples.
+        """Estimate without bias the squared MMD that `Mmd(self.sigmas)` would find on samples.
 
         Args:
             params: The circuit's parameters.
             rows: What to compare with, such as held-out rows.
             subsets: How many random sets of bits to compare.
-            seed: For those sets.
+            seed: The random seed for those sets.
         """
         other = attrs.evolve(self, data=rows, subsets=subsets)
         return other.value_and_grad(
@@ -87,9 +89,20 @@ class MomentMatching(Value):
         )[0]
 
     def evaluator(self, precise: bool) -> "MomentMatching":
+        """Return the objective itself, which needs no preparation. See `Objective.evaluator`."""
         return self
 
     def value_and_grad(self, params: Floats, carry: Carry, key: Key) -> tuple[float, Floats, Carry]:
+        """Estimate the squared MMD and its gradient, both without bias.
+
+        Args:
+            params: The circuit's parameters.
+            carry: Ignored, since nothing passes from step to step.
+            key: The source of the random sets of bits.
+
+        Returns:
+            The value, the gradient, and None for the next carry.
+        """
         sets = self._drawn(key)
         wanted = mean_parities(*sets, self._columns, self.data.support.weights)
         # Two independent estimates keep the square, and its gradient, free of bias.
@@ -101,13 +114,24 @@ class MomentMatching(Value):
         return float((gaps * (again - wanted)).mean() - noise), gradient, None
 
     def values(self, population: Floats, carry: Carry, key: Key) -> tuple[Floats, Carry]:
+        """Estimate the squared MMD at many points, on the same random sets of bits.
+
+        Args:
+            population: A matrix with one vector of parameters a row.
+            carry: Ignored, since nothing passes from step to step.
+            key: The source of the random sets of bits.
+
+        Returns:
+            One value a row, and None for the next carry.
+        """
         return np.array([self.value_and_grad(row, None, key)[0] for row in population]), None
 
     def start(self, key: Key) -> Floats:
-        """The data's marginals, and couplings from their covariance, at the scale that fits best.
+        """Choose starting parameters from the data's means and covariance.
 
-        Two qubits correlate as far as their couplings to the others are alike. So the couplings
-        are a root of the covariance.
+        One-qubit angles come from the marginals. Two qubits correlate as far as their couplings to
+        the others are alike, so the couplings are a matrix square root of the covariance, at the
+        scale that fits best. See `HasStart.start`.
         """
         circuit, rows, (_, _, (rotation, a, b), axes) = (
             self.circuit,

@@ -35,20 +35,36 @@ _BATCH_ENTRIES = 2**24
 
 
 class Evaluator(Protocol):
-    """An objective with its constant terms worked out."""
+    """An objective that is ready to evaluate, with its constant terms worked out."""
 
-    def value_and_grad(
-        self, params: Floats, carry: Carry, key: Key
-    ) -> tuple[float, Floats, Carry]: ...
+    def value_and_grad(self, params: Floats, carry: Carry, key: Key) -> tuple[float, Floats, Carry]:
+        """Return the value, the gradient and the next carry.
 
-    def values(self, population: Floats, carry: Carry, key: Key) -> tuple[Floats, Carry]: ...
+        Args:
+            params: The model's parameters.
+            carry: The carry that the previous step returned, or None at the first step.
+            key: The source of all randomness in the call.
+        """
+
+    def values(self, population: Floats, carry: Carry, key: Key) -> tuple[Floats, Carry]:
+        """Return the value at many points, without gradients, and the next carry.
+
+        Args:
+            population: A matrix with one vector of parameters a row.
+            carry: The carry that the previous step returned, or None at the first step.
+            key: The source of all randomness in the call.
+        """
 
 
 class Objective(Protocol):
-    """What `fit` minimises. `Divergence` and `Likelihood` follow it."""
+    """What `fit` minimises: a function of a model's parameters.
+
+    `Divergence`, `Likelihood` and `MomentMatching` follow this protocol.
+    """
 
     @property
-    def model(self) -> Model: ...
+    def model(self) -> Model:
+        """The model whose parameters are trained."""
 
     @property
     def deterministic(self) -> bool:
@@ -58,7 +74,17 @@ class Objective(Protocol):
     def has_value(self) -> bool:
         """Whether values can rank parameters."""
 
-    def evaluator(self, precise: bool) -> Evaluator: ...
+    def evaluator(self, precise: bool) -> Evaluator:
+        """Work out the objective's constant terms, and return an object that evaluates it.
+
+        Args:
+            precise: Whether to use tight tolerances, as `value_and_grad` and `Lbfgs` need.
+
+        Returns:
+            An object with two methods. `value_and_grad(params, carry, key)` gives the value, the
+            gradient and the next carry. `values(population, carry, key)` gives the value at each
+            row of parameters, and the next carry.
+        """
 
 
 class _Evaluated(Protocol):
@@ -66,6 +92,7 @@ class _Evaluated(Protocol):
 
 
 def require_objective(objective: object) -> None:
+    """Refuse a value that is not an `Objective`."""
     if not supports(objective, _Evaluated):
         kind = type(objective).__name__
         raise InputError(f"The objective must be a Divergence or a Likelihood, not {kind}.")
@@ -83,7 +110,22 @@ def _require_match(model: Model, target: Distribution, batch: int | None) -> Non
 
 @attrs.frozen(eq=False, repr=False)
 class Divergence(Value):
-    """A loss between the model's distribution and the target, or `batch` rows of it a step."""
+    """An objective for `fit`: a loss between a model's distribution and the data.
+
+    Args:
+        model: The model to train, such as `born_machine(circuit)` or `rbm(8, 4)`.
+        target: The data to learn, with as many bits as the model.
+        loss: A loss such as `Sinkhorn()` or `Mmd()`, or a function `loss(p, target)` that returns
+            the value and the witness.
+        batch: The rows that each step draws from the target, with replacement. By default each step
+            uses the whole target.
+
+    >>> import bornbench as bb
+    >>> born = bb.born_machine(bb.ion_trap_ansatz(2))
+    >>> run = bb.fit(Divergence(born, bb.Table([1, 0, 0, 1]), bb.Mmd()), bb.Adam(), steps=50)
+    >>> bool(run.losses[-1] < run.losses[0])
+    True
+    """
 
     model: Model = attrs.field(validator=check(require_model))
     target: Distribution = attrs.field(validator=check(require_distribution))
@@ -95,13 +137,16 @@ class Divergence(Value):
 
     @property
     def deterministic(self) -> bool:
+        """Whether the model is exact, the loss is deterministic and there is no `batch`."""
         return self.model.exact and self.loss.deterministic and self.batch is None
 
     @property
     def has_value(self) -> bool:
+        """Whether the loss's values can rank parameters, which those of `Adversarial` cannot."""
         return self.loss.has_value
 
     def evaluator(self, precise: bool) -> Evaluator:
+        """Prepare the loss for the target. See `Objective.evaluator`."""
         if precise not in self._evaluators:
             self._evaluators[precise] = _witnessed(
                 self.model, self.target, self.batch, lambda rows: self.loss.against(rows, precise)
@@ -115,10 +160,22 @@ class Divergence(Value):
 
 @attrs.frozen(eq=False, repr=False)
 class Likelihood(Value):
-    """The mean negative log-probability of the target, or of `batch` rows of it a step.
+    """An objective for `fit`: the mean negative log-probability of the data, in nats.
 
-    With `Gibbs` this is persistent contrastive divergence, and with a plain `Sqa` it is the
-    training of Coyle et al. Neither knows the partition function, so their values are a stand-in.
+    For a Boltzmann machine with `Gibbs` this is persistent contrastive divergence, and with a plain
+    `Sqa` it is the training of Coyle et al. Neither sampler knows the partition function, so their
+    values are a stand-in that does not rank models.
+
+    Args:
+        model: The model to train. One that only gives samples, such as `Shots`, is refused.
+        target: The data to learn, with as many bits as the model.
+        batch: The rows that each step draws from the target, with replacement. By default each step
+            uses the whole target.
+
+    >>> import bornbench as bb
+    >>> run = bb.fit(Likelihood(bb.rbm(1, 0), bb.Table([1, 3])), bb.Lbfgs())
+    >>> run.fitted.table().weights.round(3).tolist()
+    [0.25, 0.75]
     """
 
     model: Model = attrs.field(validator=check(require_model))
@@ -135,13 +192,16 @@ class Likelihood(Value):
 
     @property
     def deterministic(self) -> bool:
+        """Whether the likelihood is exact and there is no `batch`."""
         return self.has_value and self.batch is None
 
     @property
     def has_value(self) -> bool:
+        """Whether the value is the true likelihood, and not a sampled stand-in."""
         return self.model.exact_likelihood if supports(self.model, HasLikelihood) else True
 
     def evaluator(self, precise: bool) -> Evaluator:
+        """Use the model's own likelihood, or else its table. See `Objective.evaluator`."""
         return self._evaluator
 
     @functools.cached_property
@@ -152,7 +212,18 @@ class Likelihood(Value):
 
 
 def value_and_grad(objective: Objective, params: ArrayLike, seed: int = 0) -> tuple[float, Floats]:
-    """The objective and its gradient at `params`, from a cold start and at tight tolerances."""
+    """Evaluate an objective and its gradient once, outside any training run.
+
+    It uses tight tolerances, and no warm start or Markov chains from earlier calls.
+
+    Args:
+        objective: Such as a `Divergence` or a `Likelihood`.
+        params: The model's parameters.
+        seed: The random seed, which matters only if the objective samples.
+
+    Returns:
+        The value, and the gradient with one entry a parameter.
+    """
     require_objective(objective)
     vector = checked_params(params, objective.model.n_params)
     value, gradient, _ = objective.evaluator(True).value_and_grad(vector, None, root_key(seed))
@@ -164,7 +235,7 @@ _CompareAt: TypeAlias = Callable[[Key], Compare]
 
 @attrs.frozen
 class _Witnessed:
-    """The loss gives a witness, and the model pulls it back."""
+    """An evaluator in which the loss gives a witness, and the model maps it to a gradient."""
 
     model: Model
     compare_at: _CompareAt

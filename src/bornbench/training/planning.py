@@ -45,10 +45,16 @@ def estimate_cost(
     monitor_shots: int = 0,
     monitor_every: int = 1,
 ) -> Cost:
-    """The circuits and shots that `fit` would spend, found without running any.
+    """Count the circuits and shots that `fit` would spend, without running any.
 
-    `monitor_shots` is the size of one sample that a monitor draws every `monitor_every` steps.
-    For `Icans` the shots are an upper bound.
+    For `Icans` the shots are an upper bound. A model that is not measured costs nothing.
+
+    Args:
+        objective: The objective that `fit` would get, usually on a `Shots` model.
+        optimizer: The optimiser that `fit` would get.
+        steps: The number of steps.
+        monitor_shots: The size of the one sample that a monitor draws each time, or 0 for none.
+        monitor_every: The number of steps from one call of the monitor to the next.
 
     >>> import bornbench as bb
     >>> born = bb.Shots(bb.lattice_ansatz(bb.aspen(8), layers=2))

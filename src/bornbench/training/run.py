@@ -27,10 +27,25 @@ def _sealed_tree(tree: Carry) -> Carry:
 
 @attrs.frozen(eq=False, repr=False)
 class Run(Value):
-    """What `fit` gives, and all that it needs to resume.
+    """The result of `fit`: the trained model, its history, and all that resuming needs.
 
-    `stopped` is "steps", "converged", "stop", "budget" or "error". `circuits` and `shots` total
-    what the steps spent, without monitors.
+    Pass it to `fit` as `start` to go on training, or to `save` to keep it.
+
+    Args:
+        fitted: The model at the last parameters.
+        losses: The loss that each step saw.
+        stopped: Why it ended: "steps" (all were made), "converged", "stop" (the stopping rule),
+            "budget" (a device's budget ran out) or "error".
+        circuits: The circuits that a measured model ran in all steps, without those of monitors.
+        shots: The shots of those circuits.
+        seed: The run's random seed.
+        monitored: Pairs of a monitored name and its value after each step, which is NaN where the
+            monitor did not run.
+        state: The optimiser's state, for resuming.
+        carry: What the model and the loss keep between steps, for resuming.
+        fingerprint: A hash of the objective and the optimiser, which must match to resume.
+        inputs: Hashes of your own code and objects in the run, and of all that those used. Files of
+            format version 1 have none.
     """
 
     fitted: Fitted
@@ -39,24 +54,23 @@ class Run(Value):
     circuits: int
     shots: int
     seed: int
-    # For each monitored name, its value after each step; NaN where the monitor did not run.
     monitored: tuple[tuple[str, Floats], ...] = attrs.field(converter=_sealed_tree, repr=False)
     state: Carry = attrs.field(converter=_sealed_tree, repr=False)
     carry: Carry = attrs.field(converter=_sealed_tree, repr=False)
     fingerprint: str = attrs.field(repr=False)
-    # Digests of the code and objects that are not ours, and of all that those used. Files of
-    # format version 1 have none.
     inputs: dict[str, str] | None = attrs.field(default=None, repr=False, eq=False)
 
     @property
     def steps(self) -> int:
+        """The number of steps made."""
         return len(self.losses)
 
     @property
     def history(self) -> "pd.DataFrame":
-        """A row for each step, counted from 1: `step`, `loss` and a column for each monitor.
+        """The training curve, as a DataFrame with a row for each step.
 
-        A measured model also has `shots`, the total so far.
+        Its columns are `step`, counted from 1, `loss`, and one for each monitor. A measured model
+        also has `shots`, the total so far.
         """
         import pandas as pd
 
@@ -65,18 +79,28 @@ class Run(Value):
 
 
 class Progress(NamedTuple):
-    """What `stop` and `on_step` see after a step."""
+    """The run so far, as the `stop` and `on_step` of `fit` see it after each step.
+
+    Args:
+        step: The number of steps made.
+        losses: The loss of each of them.
+        metrics: The monitor's latest values, by name.
+        model: The model that is being trained.
+        params: Its parameters after this step.
+    """
 
     step: int
     losses: Floats
-    metrics: Mapping[str, float]  # The monitor's latest values.
+    metrics: Mapping[str, float]
     model: Model
     params: Floats
 
     @property
     def loss(self) -> float:
+        """The loss that the latest step saw."""
         return float(self.losses[-1])
 
     @property
     def fitted(self) -> Fitted:
+        """The model at its current parameters."""
         return Fitted(self.model, self.params)

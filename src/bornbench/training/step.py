@@ -16,7 +16,10 @@ _NOTHING = Cost()
 
 
 class StepObjective:
-    """Fixes the carry and the key, counts the calls, and keeps the last call's carry."""
+    """The `Evaluate` that `fit` hands to an optimiser for one step.
+
+    It fixes the carry and the key, counts the calls, and keeps the last call's carry.
+    """
 
     __slots__ = (
         "_carry",
@@ -51,6 +54,7 @@ class StepObjective:
         return value, gradient
 
     def values(self, population: Floats) -> Floats:
+        """Evaluate a batch, and refuse values that are not finite. See `Evaluate.values`."""
         values, self.carry = self._evaluator.values(_read_only(population), self._carry, self._key)
         self.plain += len(values)
         if not all_finite(values):
@@ -58,6 +62,7 @@ class StepObjective:
         return values
 
     def with_shots(self, params: Floats, shots: Ints) -> tuple[float, Floats, Floats, Floats]:
+        """Evaluate, and add up the shots spent. See `Evaluate.with_shots`."""
         measure = self._evaluator.with_shots  # type: ignore[attr-defined]
         found, cost, self.carry = measure(_read_only(params), shots, self._carry, self._key)
         self.allotted = added(self.allotted, cost)
@@ -66,25 +71,29 @@ class StepObjective:
         return found  # type: ignore[no-any-return]
 
     def fisher(self, params: Floats) -> Floats:
+        """Compute the matrix from the model's table. See `Evaluate.fisher`."""
         return fisher_information(self._model, params)
 
 
 def all_finite(vector: Floats) -> bool:
+    """Whether no entry is NaN or infinite."""
     return bool(np.count_nonzero(np.isfinite(vector)) == vector.size)
 
 
 def diverged(what: str, step: int) -> ConvergenceError:
+    """Make the error for a loss, gradient or parameter that stopped being finite."""
     return ConvergenceError(
         f"The {what} became NaN or infinite at step {step}. Lower the rate, or check the loss."
     )
 
 
 def added(a: Cost, b: Cost) -> Cost:
+    """The sum of two costs."""
     return Cost(a.circuits + b.circuits, a.shots + b.shots)
 
 
 def cost_of(model: Model, gradients: int, plain: int) -> Cost:
-    """What so many evaluations with and without a gradient spend."""
+    """The cost of `gradients` evaluations with a gradient, and `plain` ones without."""
     if not supports(model, HasCost):
         return Cost()
     pairs = zip(model.cost(True), model.cost(False), strict=True)

@@ -24,7 +24,7 @@ _NO_KINKS = 1e-12  # At a smaller weight for a kink, all slices are equal.
 
 
 class Stage(NamedTuple):
-    """Sweeps between two looks at the weights. `anneal_chain` explains the columns of `steps`."""
+    """The sweeps between two chances to resample. `anneal_chain` explains the `steps`."""
 
     slices: int
     steps: Reals
@@ -32,7 +32,7 @@ class Stage(NamedTuple):
 
 @functools.lru_cache(maxsize=4)
 def plain_stages(slices: int, sweeps: int, first_field: float, last_field: float) -> list[Stage]:
-    """The field, times beta, falls in a line at the full beta."""
+    """The schedule in which the field, times beta, falls linearly at the full beta."""
     steps = np.zeros((sweeps + 1, 4), np.float32)  # The first, with nothing, is a random start.
     steps[1:, 0] = 1 / slices
     if slices > 1:

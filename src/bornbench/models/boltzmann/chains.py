@@ -17,8 +17,8 @@ from bornbench.kernels.threads import map_threads, new_halt
 from bornbench.models.boltzmann.layout import Layout
 from bornbench.models.boltzmann.marginal_weights import Completed, completed, couplings_of, score
 
-# Multiplications in one thread's part: a few milliseconds, so that Ctrl-C is heard.
 PART_WORK = 2**27
+"""The multiplications in one thread's part, few enough that Ctrl-C acts soon."""
 # Up to this many coupled hidden units are summed over for each data row; more are sampled.
 _MAX_SUMMED = 6
 _CLAMPED = Sweeps(100, fresh=True)
@@ -30,6 +30,7 @@ def sweep_work(layout: Layout) -> int:
 
 
 def new_rows(count: int, width: int) -> Bits:
+    """Allocate rows of zeros, or refuse too many."""
     require_sample_size(count, width)
     return np.zeros((count, width), np.uint8)
 
@@ -44,7 +45,7 @@ def run_gibbs(
     schedule: Sweeps,
     device: str = "cpu",
 ) -> Bits:
-    """Sweep `order` in the chains whose `units` the rows hold, in place."""
+    """Run Gibbs sweeps over the units in `order`, in place. Each row is a chain's `units`."""
     job = layout.network, couplings_of(layout.single, params), order, schedule, units
     if device == "cuda":
         gpu("monte_carlo_cuda").gibbs(job, 2 * layout.n_slots, rows, key)
@@ -60,6 +61,7 @@ def run_gibbs(
 
 
 def threaded_parts(chains: int, chain_work: int) -> list[slice]:
+    """Cut the chains into parts of about `PART_WORK`, whatever the number of threads."""
     size = WIDTH * (1 + PART_WORK // (WIDTH * chain_work))
     return [slice(start, start + size) for start in range(0, chains, size)]
 

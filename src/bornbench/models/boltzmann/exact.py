@@ -29,11 +29,16 @@ __all__ = ["Exact"]
 
 @attrs.frozen
 class Exact:
-    """Exact sums and exact samples, for an RBM whose smaller layer has at most 24 units."""
+    """The sampler that gives a small Boltzmann machine exact gradients and samples, by enumeration.
+
+    It takes an RBM whose smaller layer has at most 24 units. In any other machine, at most 24 units
+    may remain once those that share no edge are summed out.
+    """
 
     exact: ClassVar[bool] = True
 
     def run(self, layout: Layout, params: Floats, carry: Carry, key: Key) -> Forward:
+        """Compute the table of the visible units. See `BoltzmannSampler.run`."""
         shares = clamped_shares(layout, params)
         table = table_of(shares)
 
@@ -53,6 +58,10 @@ class Exact:
     def likelihood(
         self, layout: Layout, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
+        """Compute the true likelihood, with the partition function.
+
+        See `BoltzmannSampler.likelihood`.
+        """
         require_enumerable(len(layout.free.given), "The exact likelihood of this machine")
         rows, weights, entropy = completed(layout, params, data)
         machine = layout.network, layout.double, layout.clamped, layout.free
@@ -69,6 +78,7 @@ class Exact:
         return normalise(shares), shares @ gradients, None
 
     def sample(self, layout: Layout, params: Floats, n: int, key: Key) -> Bits:
+        """Draw exact, independent rows. See `BoltzmannSampler.sample`."""
         given, summed, _ = layout.free
         rest = summed[summed < len(layout.visible)]
         rows = np.zeros((n, len(given) + len(rest)), np.uint8)

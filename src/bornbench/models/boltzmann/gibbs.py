@@ -33,16 +33,22 @@ from bornbench.models.boltzmann.marginal_weights import NO_WEIGHTS, Completed
 __all__ = ["Gibbs"]
 
 MAX_SWEEPS = 10**9
+"""The largest `sweeps` or `burn_in`."""
 _ORIGINS = {"resampled": RESAMPLED, "pcd": PERSISTENT, "cd": FROM_DATA}
 
 
 @attrs.frozen
 class Gibbs:
-    """Gibbs sampling on `chains` chains, which make `sweeps` sweeps in each training step.
+    """The sampler that trains and samples a Boltzmann machine of any size by Gibbs sampling.
 
-    `method` says where a step's chains start: "pcd" where they ended, "resampled" the same after
-    resampling them by new weight over old, and "cd" at the data. New chains start at random and
-    cool over `burn_in` sweeps. Those of `.sample` spend half of them on tempered transitions.
+    Args:
+        sweeps: The Monte Carlo sweeps of each chain in a training step, the K of CD-K and PCD-K.
+        chains: The number of Markov chains in training.
+        burn_in: The sweeps over which a new chain cools from a random start. The chains that draw
+            samples spend half of them on tempered transitions.
+        method: Where each step's chains start: "pcd" where they ended, "resampled" the same after
+            resampling them by new weight over old, and "cd" at the data, which needs `Likelihood`.
+        device: "cpu", or "cuda" for an NVIDIA GPU, which needs the extra `cuda`.
     """
 
     sweeps: int = attrs.field(default=1, validator=check(require_count))
@@ -60,6 +66,7 @@ class Gibbs:
             )
 
     def run(self, layout: Layout, params: Floats, carry: Carry, key: Key) -> Forward:
+        """Move the chains on, and give their visible units. See `BoltzmannSampler.run`."""
         if self.method == "cd":
             raise UnsupportedError(
                 'Gibbs(method="cd") starts its chains at the data, which only Likelihood gives '
@@ -72,10 +79,18 @@ class Gibbs:
     def likelihood(
         self, layout: Layout, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
+        """Estimate the gradient by contrasting the data with the chains.
+
+        See `BoltzmannSampler.likelihood`.
+        """
         clamped = positive_phase(layout, params, data, key, self.device)
         return self._step(layout, params, clamped, carry, key)
 
     def sample(self, layout: Layout, params: Floats, n: int, key: Key) -> Bits:
+        """Draw each row from its own new chain, after `burn_in` sweeps.
+
+        See `BoltzmannSampler.sample`.
+        """
         # Cooling leaves modes with the shares that they had when warm, and round trips mend them.
         # A larger machine must be heated more slowly, or its trips are all refused.
         leg = 1 + len(layout.order) // 2

@@ -12,9 +12,10 @@ from bornbench.kernels.monte_carlo import Indices, Network
 
 
 class Layout:
-    """Units sit in slots, and term k is the bias of slot k until the edges begin.
+    """A Boltzmann machine's structure, as the arrays that its sampler reads.
 
-    The hidden units start a new block, so that a layer's draws do not wait for each other.
+    Each unit has a slot. The terms are the slots' biases, and then the edges. The hidden units
+    start a new block of slots, so that a layer's draws do not wait for each other.
     """
 
     def __init__(
@@ -36,22 +37,23 @@ class Layout:
 
     @functools.cached_property
     def clamped(self) -> Cut:
-        """Gives the visible units, then the hidden ones that cannot be summed out."""
+        """The cut that keeps the visible units, then the hidden ones that cannot be summed out."""
         return self._cut(self.hidden)
 
     @functools.cached_property
     def free(self) -> Cut:
-        """Gives as few units as it can: for an RBM, the smaller layer."""
+        """The cut that keeps the fewest units, which for an RBM is the smaller layer."""
         cuts = self.clamped, self._cut(self.visible), self._cut(self._units)
         return min(cuts, key=lambda cut: len(cut.given))
 
     @functools.cached_property
     def coupled(self) -> Indices:
+        """The hidden units that cannot be summed out, because they share edges with others."""
         return self.clamped.given[len(self.visible) :]
 
     @functools.cached_property
     def order(self) -> Indices:
-        """A sweep. It starts with the units that chains do not keep, which need no past."""
+        """The order of the units in a sweep. Those that chains do not store are drawn first."""
         return np.concatenate([self.clamped.summed, self.coupled, self.visible])
 
     def _cut(self, candidates: Indices | Ints) -> Cut:

@@ -31,11 +31,14 @@ from bornbench.models.boltzmann.sampler import BoltzmannSampler
 __all__ = ["Boltzmann"]
 
 MAX_UNITS = 2**16
+"""The most units in a machine, visible and hidden together."""
 MAX_EDGES = 2**24
+"""The most edges in a machine."""
 _START_SCALE = 0.1
 
 
 def require_size(n_units: int, n_edges: int) -> None:
+    """Refuse a machine with too many units or edges."""
     if n_units > MAX_UNITS or n_edges > MAX_EDGES:
         raise TooLargeError(
             f"A Boltzmann machine may have {MAX_UNITS:,} units and {MAX_EDGES:,} edges; "
@@ -98,13 +101,22 @@ def _require_sampler(name: str, value: object) -> None:
 
 @attrs.frozen(eq=False, repr=False)
 class Boltzmann(Value):
-    """A Boltzmann machine on any hypergraph, over units in {0, 1}, the visible ones first.
+    """A Boltzmann machine on any graph or hypergraph. For a restricted one, use `rbm`.
 
-    A state s has the weight exp(beta * (sum_i b_i s_i + sum_e w_e prod_{i in e} s_i)). The
-    coefficients are the biases b, then a weight w for each edge in the order given. `train` says
-    which are parameters: "all", "biases", "weights" or their indices. The others take their
-    values from `fixed`, which lists every coefficient, or else are zero. With a matrix `basis`,
-    the trained coefficients are `basis @ params`, which ties them together.
+    Units are 0 or 1, and are numbered from 0 with the visible ones first. A state s has the weight
+    `exp(beta * (sum_i b_i s_i + sum_e w_e prod_{i in e} s_i))`. The coefficients are the biases b,
+    then a weight w for each edge in the order given.
+
+    Args:
+        n_visible: The number of visible units, which are the bits of a sample.
+        n_hidden: The number of hidden units.
+        edges: A `Graph`, or tuples of two or more units.
+        sampler: How it is trained and sampled: `Exact()`, `Gibbs()` or `Sqa()`.
+        train: Which coefficients are parameters: "all", "biases", "weights" or their indices.
+        beta: The inverse temperature.
+        fixed: A value for every coefficient, which those that are not trained keep. By default they
+            are zero.
+        basis: A matrix that ties the trained coefficients together, as `basis @ params`.
 
     >>> Boltzmann(3, 1, [(0, 1), (1, 2, 3)]).n_params
     6
@@ -143,40 +155,52 @@ class Boltzmann(Value):
 
     @property
     def n_units(self) -> int:
+        """The number of units, visible and hidden together."""
         return int(self.n_visible) + int(self.n_hidden)
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a sample, which are the visible units."""
         return int(self.n_visible)
 
     @property
     def n_params(self) -> int:
+        """The number of trained coefficients, or of the columns of `basis` if there is one."""
         return len(self.trained) if self.basis is None else int(self.basis.shape[1])
 
     @functools.cached_property
     def trained(self) -> Ints:
-        """For each parameter, its place among the coefficients."""
+        """The indices of the trained coefficients, among all the biases and weights."""
         if not isinstance(self.train, str):
             return self.train
         start = self.n_units if self.train == "weights" else 0
         return seal(np.arange(start, self.n_units + len(self.edges) * (self.train != "biases")))
 
     def coefficients(self, params: ArrayLike) -> Floats:
-        """Every bias and then every weight, trained or not."""
+        """Return every bias and then every weight, trained or not.
+
+        Args:
+            params: The machine's parameters.
+        """
         coefficients = self._fixed.copy()
         coefficients[self.trained] = self._untied(checked_params(params, self.n_params))
         return coefficients
 
     @property
     def exact(self) -> bool:
+        """Whether the sampler gives the exact table, as `Exact` does."""
         return self.sampler.exact
 
     @property
     def exact_likelihood(self) -> bool:
+        """Whether the sampler gives the true likelihood, as `Exact` does."""
         return self.sampler.exact
 
     def init(self, key: Key) -> Floats:
-        """Small random values, with biases that cancel the mean pull of each unit's edges."""
+        """Draw small values, with biases that cancel the mean pull of each unit's edges.
+
+        See `Model.init`.
+        """
         noise = generator(key).normal(0, _START_SCALE / self.beta, self.n_params)
         if self.basis is not None:
             return noise
@@ -187,6 +211,7 @@ class Boltzmann(Value):
         return coefficients[self.trained]
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        """Get a table or rows from the sampler. See `Model.run`."""
         forward = self.sampler.run(self._layout, self._untied(params), carry, key)
         if (basis := self.basis) is None:
             return forward
@@ -195,18 +220,22 @@ class Boltzmann(Value):
     def likelihood(
         self, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
+        """Get the likelihood, or its stand-in, from the sampler. See `HasLikelihood.likelihood`."""
         found = self.sampler.likelihood(self._layout, self._untied(params), data, carry, key)
         return found if self.basis is None else (found[0], found[1] @ self.basis, found[2])
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        """Draw rows of the visible units by the sampler. See `Model.sample`."""
         return Samples.trusted(self.sampler.sample(self._layout, self._untied(params), n, key))
 
     def table(self, params: Floats) -> Table:
+        """Enumerate the states exactly, whatever the sampler. See `HasTable.table`."""
         return marginal_weights.table_of(
             marginal_weights.clamped_shares(self._layout, self._untied(params))
         )
 
     def log_prob(self, params: Floats, rows: Samples) -> Floats:
+        """Score the rows exactly, whatever the sampler, or refuse. See `HasLogProb.log_prob`."""
         return marginal_weights.log_prob(self._layout, self._untied(params), rows)
 
     def _untied(self, params: Floats) -> Floats:

@@ -19,8 +19,11 @@ from bornbench.models.boltzmann.layout import Layout
 Result = TypeVar("Result")
 
 MAX_ENUMERATED = 24
+"""The most units whose states an exact result sums over."""
 MAX_COEFFICIENT = 1e30
+"""The largest size of beta times a bias or a weight."""
 NO_WEIGHTS: Floats = seal(np.empty(0))
+"""An empty vector, which stands for no weights in a kernel's arguments."""
 # States are enumerated in parts of this many bits.
 _PART_BITS = 16
 
@@ -34,6 +37,7 @@ class Completed(NamedTuple):
 
 
 def couplings_of(terms: Terms, params: Floats) -> Couplings:
+    """The coefficients times beta, laid out for the kernels. It refuses any that is too large."""
     couplings = couple(terms, params)
     if not np.abs(couplings[0]).max() <= MAX_COEFFICIENT:
         raise InputError(f"beta times a parameter must stay below {MAX_COEFFICIENT:g} in size.")
@@ -41,6 +45,7 @@ def couplings_of(terms: Terms, params: Floats) -> Couplings:
 
 
 def log_weights(layout: Layout, params: Floats, cut: Cut, rows: Bits) -> Floats:
+    """The log-weight of each row of the units that `cut` gives, with the others summed out."""
     couplings = couplings_of(layout.double, params)
     return weigh(layout.network, layout.double, cut, couplings, rows, NO_WEIGHTS, np.empty(0), 0.0)
 
@@ -71,6 +76,7 @@ def _all_states(n_bits: int) -> Bits:
 
 
 def require_enumerable(n_units: int, what: str) -> None:
+    """Refuse a sum over the states of more than `MAX_ENUMERATED` units."""
     if n_units > MAX_ENUMERATED:
         raise TooLargeError(
             f"{what} needs a sum over 2^{n_units} states; the limit is 2^{MAX_ENUMERATED}. "
@@ -90,12 +96,13 @@ def state_shares(layout: Layout, params: Floats, cut: Cut) -> tuple[Floats, floa
 
 
 def free_shares(layout: Layout, params: Floats) -> tuple[Floats, float]:
+    """`state_shares` on the fewest units that must be enumerated."""
     require_enumerable(len(layout.free.given), "An exact result for this machine")
     return state_shares(layout, params, layout.free)
 
 
 def clamped_shares(layout: Layout, params: Floats) -> Floats:
-    """The law of completed rows, with a row for each visible string."""
+    """The probabilities, by visible string and by state of the coupled hidden units."""
     require_table_size(len(layout.visible), "Use Likelihood, or sample with Gibbs() or Sqa().")
     if len(layout.coupled):
         require_enumerable(len(layout.clamped.given), "This machine's table")
@@ -103,10 +110,12 @@ def clamped_shares(layout: Layout, params: Floats) -> Floats:
 
 
 def table_of(shares: Floats) -> Table:
+    """Sum the coupled hidden units out of what `clamped_shares` gives."""
     return Table.trusted(shares.sum(axis=1) if shares.shape[1] > 1 else shares[:, 0])
 
 
 def log_prob(layout: Layout, params: Floats, rows: Samples) -> Floats:
+    """The exact log-probability of each visible row."""
     log_partition = free_shares(layout, params)[1]
     if not len(layout.coupled):
         return log_weights(layout, params, layout.clamped, rows.bits) - log_partition
@@ -116,7 +125,7 @@ def log_prob(layout: Layout, params: Floats, rows: Samples) -> Floats:
 
 
 def completed(layout: Layout, params: Floats, data: Samples) -> Completed:
-    """Split each row's weight over the states of the coupled hidden units, by their law."""
+    """Split each row's weight over the coupled hidden units' states, by their probability."""
     if not len(layout.coupled):
         return Completed(data.bits, data.weights)
     rows, logs = _extended(layout, params, data.bits)

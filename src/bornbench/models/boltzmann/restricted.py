@@ -25,11 +25,20 @@ def rbm(
     weight_scale: float | None = None,
     seed: int = 0,
 ) -> Boltzmann:
-    """A restricted Boltzmann machine, with the weight exp(a.v + b.h + v.W.h) on units in {0, 1}.
+    """Build a restricted Boltzmann machine (RBM), the classical rival of a Born machine.
 
-    Its parameters are a, b, and then W row by row. With `train="biases"`, as in Coyle et al., W
-    is not trained but drawn once from `seed`, normal with the standard deviation `weight_scale`.
-    That is 20 / sqrt(n_visible + n_hidden) by default, which is near the best on FX returns.
+    Visible units v and hidden units h are 0 or 1, and a state has the weight exp(a.v + b.h +
+    v.W.h). The parameters are a, b, and then W row by row.
+
+    Args:
+        n_visible: The number of visible units, which are the bits of a sample.
+        n_hidden: The number of hidden units.
+        sampler: How it is trained and sampled: `Exact()`, `Gibbs()` or `Sqa()`.
+        train: "all", or "biases" to train only a and b as in Coyle et al. W is then drawn once from
+            a normal distribution.
+        weight_scale: The standard deviation of that fixed W. By default it is 20 / sqrt(n_visible +
+            n_hidden), which is near the best on FX returns.
+        seed: The random seed for that fixed W.
 
     >>> rbm(4, 2).n_params, rbm(4, 2, train="biases").n_params
     (14, 6)
@@ -52,7 +61,12 @@ def rbm(
 
 
 def prune(machine: Boltzmann, connections: int, seed: int = 0) -> Boltzmann:
-    """The machine with only `connections` of its edges, chosen at random and kept in order.
+    """Return a Boltzmann machine with only some of its edges, chosen at random and kept in order.
+
+    Args:
+        machine: The machine to thin out, such as `rbm(8, 4)`.
+        connections: The number of edges to keep.
+        seed: The random seed for the choice.
 
     >>> prune(rbm(4, 4), 5).n_params
     13

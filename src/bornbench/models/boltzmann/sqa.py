@@ -31,7 +31,9 @@ from bornbench.models.boltzmann.marginal_weights import NO_WEIGHTS
 __all__ = ["Sqa"]
 
 MAX_SWEEPS = 10**7
+"""The most sweeps in an anneal."""
 MAX_SPINS = 2**19
+"""The most spins in all the slices of an anneal."""
 _STAGES = {"population": weighted_stages, "plain": plain_stages}
 # `.sample` keeps one read in so many, since reads with a common ancestor are alike.
 _THINNING = 3
@@ -41,12 +43,21 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_SPINS = 256, 2**16, 2**28
 
 @attrs.frozen
 class Sqa:
-    """Simulated quantum annealing, with `reads` anneals in each training step.
+    """The sampler that trains and samples a Boltzmann machine by simulated quantum annealing.
 
-    An anneal makes `sweeps` sweeps over `slices` copies of the machine while the transverse field
-    falls from `gamma_start` to `gamma_end`. By default beta rises too, and the reads are weighted
-    and resampled, so that they follow the machine's distribution. `method="plain"` is the anneal
-    of Coyle et al., whose independent reads are biased on a trained machine.
+    An anneal is path-integral Monte Carlo on coupled copies of the machine, while a transverse
+    field falls.
+
+    Args:
+        slices: The number of copies, or Trotter slices.
+        sweeps: The Monte Carlo sweeps in one anneal.
+        reads: The anneals in each training step. Each gives one row.
+        gamma_start: The transverse field at the start of an anneal.
+        gamma_end: The transverse field at its end.
+        device: "cpu", or "cuda" for an NVIDIA GPU, which needs the extra `cuda`.
+        method: With "population", beta rises too, and the reads are weighted and resampled so that
+            they follow the machine's distribution. "plain" is the anneal of Coyle et al., whose
+            independent reads are biased on a trained machine.
     """
 
     slices: int = attrs.field(default=8, validator=check(require_count))
@@ -64,16 +75,25 @@ class Sqa:
     exact: ClassVar[bool] = False
 
     def run(self, layout: Layout, params: Floats, carry: Carry, key: Key) -> Forward:
+        """Anneal afresh, and give the reads' visible units. See `BoltzmannSampler.run`."""
         return sampled_forward(layout, params, self._reads(layout, params, key))
 
     def likelihood(
         self, layout: Layout, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
+        """Estimate the gradient by contrasting the data with new reads.
+
+        See `BoltzmannSampler.likelihood`.
+        """
         reads = self._reads(layout, params, key)
         clamped = positive_phase(layout, params, data, key, self.device)
         return *contrast(layout, params, clamped, (reads, NO_WEIGHTS))[:2], None
 
     def sample(self, layout: Layout, params: Floats, n: int, key: Key) -> Bits:
+        """Draw rows by annealing.
+
+        Of a population, one read in three is kept. See `BoltzmannSampler.sample`.
+        """
         rows = new_rows(n, len(layout.visible))
         size = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_SPINS // self._spins(layout)))
         for start in range(0, n, size):

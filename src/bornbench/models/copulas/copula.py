@@ -20,7 +20,13 @@ _SPIKE = 0.1  # The share of a series' days from which one repeated return is a 
 
 @attrs.frozen(eq=False, repr=False)
 class Copula(Value):
-    """A Student-t copula on the marginals of `code`, which is Gaussian where `degrees` is None."""
+    """A Gaussian or Student-t copula: a classical generator of independent days of returns.
+
+    Args:
+        code: The `Code` that holds each series' name and marginal distribution.
+        correlation: The copula's correlation matrix.
+        degrees: The Student-t's degrees of freedom, or None for a Gaussian copula.
+    """
 
     code: Code = attrs.field(repr=False)
     correlation: Floats = attrs.field(converter=floats)
@@ -28,9 +34,11 @@ class Copula(Value):
 
     @property
     def n_params(self) -> int:
+        """The number of correlations that are not zero, and one more for any `degrees`."""
         return int(np.count_nonzero(np.triu(self.correlation, 1))) + (self.degrees is not None)
 
     def sample(self, n: int, *, seed: int) -> pd.DataFrame:
+        """Draw days of returns, with a column for each series. See `Generator.sample`."""
         from scipy import special
 
         require_count("n", n)
@@ -60,13 +68,16 @@ def spread_levels(returns: pd.DataFrame, seed: int) -> Floats:
 
 
 def matrix_power(symmetric: Floats, power: float) -> Floats:
-    """The floor lets series repeat each other, as cross rates do."""
+    """A power of a symmetric matrix.
+
+    Its eigenvalues get a floor, so that series may repeat each other, as cross rates do.
+    """
     values, vectors = np.linalg.eigh(symmetric)
     return np.asarray(vectors * values.clip(1e-10) ** power @ vectors.T)
 
 
 def fit_student_t(levels: Floats) -> tuple[Floats, float]:
-    """The correlation and the degrees of freedom."""
+    """Fit a Student-t copula to rank levels, and return its correlation and degrees of freedom."""
     from scipy import optimize, special
 
     width = levels.shape[1]
@@ -92,12 +103,13 @@ def fit_student_t(levels: Floats) -> tuple[Floats, float]:
 
 
 def _log_density(squared_radii: Floats, degrees: float, width: int) -> float:
-    """The mean over a spherical t law, less a constant that cancels in a copula."""
+    """The mean log-density of a spherical t, less a constant that cancels in a copula."""
     half = (degrees + width) / 2
     decay = half * float(np.log1p(squared_radii / degrees).mean())
     return math.lgamma(half) - math.lgamma(degrees / 2) - decay
 
 
 def unit_diagonal(scatter: Floats) -> Floats:
+    """Scale a scatter or covariance matrix to a correlation matrix."""
     scale = np.sqrt(scatter.diagonal())
     return np.asarray(scatter / np.outer(scale, scale))

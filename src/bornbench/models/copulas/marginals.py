@@ -11,7 +11,7 @@ _EVEN_ENOUGH = 1.0  # A Kolmogorov-Smirnov statistic that even spacing passes th
 
 
 def smooth_code(returns: pd.DataFrame, bits: int = 1) -> Code:
-    """The Gray code with crowded tails, on `smoothed` marginals."""
+    """A Gray encoding whose bins crowd into the tails, on `smoothed` marginals."""
     marginals = np.array([smoothed(series) for series in returns.to_numpy().T])
     return Code(tuple(returns), marginals, bits, "tails", gray=True)
 

@@ -14,10 +14,16 @@ _KNOTS = 257
 
 @attrs.frozen(eq=False, repr=False)
 class Mixing(Value):
-    """Turns whitened components into returns.
+    """The classical step that maps a generator's uncorrelated components to returns.
 
-    `matrix` mixes them into one score a series. `scores` holds the generator's quantiles
-    of each score at `levels`, and a score becomes the training return of equal rank in `code`.
+    A matrix mixes the components into one score a series. Each score then becomes the training
+    return of equal rank.
+
+    Args:
+        matrix: The mixing matrix, with a row for each series and a column for each component.
+        levels: Probabilities from 0 to 1, in rising order.
+        scores: For each series, the quantiles of the generator's score at those levels.
+        code: The `Code` that holds the training returns' marginals.
     """
 
     matrix: Floats = attrs.field(converter=floats)
@@ -27,9 +33,15 @@ class Mixing(Value):
 
     @property
     def n_params(self) -> int:
+        """The number of correlations that the matrix holds, one for each pair of series."""
         return len(self.matrix) * (len(self.matrix) - 1) // 2
 
     def returns(self, components: pd.DataFrame) -> pd.DataFrame:
+        """Map components to returns, with a column for each series.
+
+        Args:
+            components: One draw a row, and one component a column.
+        """
         mixed = self.matrix @ components.to_numpy().T
         ranks = [
             np.interp(new, known, self.levels)

@@ -29,12 +29,13 @@ _PART = 16 * BLOCK  # The rows that one thread takes at a time.
 
 @attrs.frozen(eq=False, repr=False)
 class Contraction(CircuitModel):
-    """A Born machine of any gates at any width, contracted exactly as a matrix product state.
+    """A Born machine for wide, shallow circuits, contracted exactly as a matrix product state.
 
-    Nothing is ever truncated: a circuit that needs a bond above 512 is refused.
+    Its samples and likelihoods are exact. Nothing is ever truncated: a circuit that needs a bond
+    dimension above 512 is refused.
 
     Args:
-        circuit: The circuit.
+        circuit: A circuit of any gates, at any width.
         shots: The rows that each step of a `Divergence` draws.
 
     >>> import bornbench as bb
@@ -53,11 +54,12 @@ class Contraction(CircuitModel):
 
     @functools.cached_property
     def bond(self) -> int:
-        """The largest bond."""
+        """The largest bond dimension, which sets the cost of a sample."""
         network = self.network
         return network.bond if isinstance(network, General) else int(network.sites.bonds.max())
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        """Draw `shots` rows, with a score-function gradient. See `Model.run`."""
         rows = self._draw(params, self.shots, key)
 
         def pullback(witness: Witness) -> Floats:
@@ -68,11 +70,12 @@ class Contraction(CircuitModel):
         return self._dropping.after(forward, key) if self._dropping else forward
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        """Draw exact, independent rows. See `Model.sample`."""
         rows = self._draw(params, n, key)
         return self._dropping.of_rows(rows, key) if self._dropping else rows
 
     def _draw(self, params: Floats, n: int, key: Key) -> Samples:
-        """Rows of all the qubits."""
+        """Draw rows of all the qubits, measured or not."""
         require_sample_size(n, width := int(self.circuit.n_qubits))
         if isinstance(self.network, General):
             drawn = self.network.build(params)[0].sample(n, key)
@@ -92,31 +95,37 @@ class Contraction(CircuitModel):
         return Samples.trusted(bits)
 
     def table(self, params: Floats) -> Table:
+        """Compute every probability, for up to 28 bits. See `HasTable.table`."""
         require_table_size(self.n_bits, "Use .log_prob or .sample.")
         if self._dropping:
             return Table(np.exp(self.log_prob(params, Table(np.ones(2**self.n_bits)).support)))
         return self._state_vector.table(params)
 
     def log_prob(self, params: Floats, rows: Samples) -> Floats:
+        """Score the rows exactly, at any width. See `HasLogProb.log_prob`."""
         return self.score(params, rows, None, None)[0]
 
     def likelihood(
         self, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
+        """Score the data exactly, at any width. See `HasLikelihood.likelihood`."""
         log_probs, gradient = self.score(params, data, data.weights, None)
         return -data.mean(log_probs), -gradient, None
 
     def score(
         self, params: Floats, rows: Samples, shares: Floats | None, confusion: Floats | None
     ) -> tuple[Floats, Floats]:
+        """Contract the network with each row. See `HasConfusion.score`."""
         return self._score(params, rows, self.circuit.measured, shares, confusion)
 
     def purities(self, params: Floats) -> Floats:
+        """Contract each qubit's reduced density matrix. See `HasPurities.purities`."""
         state = self._build(params)[0]
         return state.purities(imaginary=len(state.qubits) > self.circuit.n_qubits)
 
     @functools.cached_property
     def network(self) -> Network | General:
+        """The circuit's tensor network with its order of contraction, planned once."""
         return (plan_network if is_ry_and_cz(self.circuit) else plan_general)(self.circuit)
 
     @functools.cached_property

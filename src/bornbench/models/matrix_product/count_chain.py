@@ -1,7 +1,7 @@
 """The circuit of `cardinality_ansatz`, at any width.
 
-Each string has one path through the circuit, so nothing interferes. Its law is that of a Markov
-chain on the number of ones that are left, and each angle sets one of the chain's chances.
+Each string has one path through the circuit, so nothing interferes. Its distribution is that of a
+Markov chain on the number of ones still to place, and each angle sets one transition probability.
 """
 
 import functools
@@ -27,7 +27,19 @@ __all__ = ["CountChain"]
 
 @attrs.frozen(eq=False, repr=False)
 class CountChain(Value, TensorModel):
-    """An exact engine for `cardinality_ansatz(len(order), ones, order)`, which is its `circuit`."""
+    """A Born machine whose samples have a fixed number of ones, simulated exactly at any width.
+
+    Its circuit is `cardinality_ansatz(len(order), ones, order)`.
+
+    Args:
+        order: All the qubits, in the order in which they get their final values.
+        ones: The number of ones in every sample.
+        shots: The rows that each step of a `Divergence` draws above 16 bits. Up to there it uses
+            the whole table.
+
+    >>> CountChain(range(5), ones=2).n_params
+    6
+    """
 
     order: tuple[int, ...] = attrs.field(converter=whole_numbers)
     ones: int = attrs.field(validator=check(require_count))
@@ -39,22 +51,32 @@ class CountChain(Value, TensorModel):
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a sample."""
         return len(self.order)
 
     @property
     def n_params(self) -> int:
+        """The number of angles, which is `ones * (n_bits - ones)`."""
         return len(self._choices)
 
     @functools.cached_property
     def circuit(self) -> Circuit:
+        """The circuit that it simulates, for export or for a device."""
         return cardinality_ansatz(self.n_bits, self.ones, self.order)
 
     def init(self, key: Key) -> Floats:
+        """Start near the uniform distribution over the allowed strings. See `Model.init`."""
         site, left = self._choices.T
         return floats(generator(key).normal(np.arccos(np.sqrt(left / (self.n_bits - site))), 0.1))
 
     def likeliest(self, rows: Samples, prior: float = 1.0) -> Floats:
-        """The best angles, if each chance also has the weight `prior` from the uniform law."""
+        """Compute the maximum-likelihood angles in closed form, smoothed by a prior.
+
+        Args:
+            rows: The data, each row with exactly `ones` ones.
+            prior: The weight that each transition gets from the uniform distribution, where all the
+                rows together weigh 1.
+        """
         require_ones(rows, self.ones)
         bits, (site, left) = rows.bits[:, self.order].T.astype(np.int64), self._choices.T
         lefts = (self.ones - bits.cumsum(axis=0) + bits).clip(0)
@@ -67,10 +89,22 @@ class CountChain(Value, TensorModel):
     def likelihood(
         self, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
+        """Refuse rows with another number of ones, and score the data exactly.
+
+        See `HasLikelihood.likelihood`.
+        """
         require_ones(data, self.ones)
         return super().likelihood(params, data, carry, key)
 
     def build(self, params: Floats) -> Built:
+        """Build the matrix product state, whose bond counts the ones still to place.
+
+        Args:
+            params: The angles.
+
+        Returns:
+            The state, and the chain rule from a gradient in its entries to one in the angles.
+        """
         angles, (bonds, forced, places) = checked_params(params, self.n_params), self._layout
         flat = forced.copy()
         flat[places] = np.sin(angles), np.cos(angles)
@@ -107,7 +141,11 @@ class CountChain(Value, TensorModel):
 def tallies(
     bits: Ints, left: Ints, weights: Floats, ones: int, sites: int, prior: float
 ) -> tuple[Floats, Floats]:
-    """By the ones left for so many `sites` and by the next bit: the weight, and with the prior."""
+    """Sum the rows' weights by the ones left for the last `sites` bits, and by the next bit.
+
+    Returns:
+        Those sums, and the same with the uniform prior added.
+    """
     seen = np.asarray(np.bincount(2 * left + bits, weights, 2 * ones + 2), float).reshape(-1, 2)
     uniform = np.minimum(np.arange(ones + 1) / sites, 1)[:, None] * [-1, 1] + [1, 0]
     return seen, seen + prior * uniform

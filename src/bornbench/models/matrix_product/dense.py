@@ -1,8 +1,8 @@
 """A matrix product state as plain tensors, for all that the sparse kernel does not do.
 
-Where qubits are misread or unmeasured, the state meets its own copy. At each site the pair is
-summed over the qubit's values, each weighted by the chance that it is read as the row says. A row
-then costs the cube of the bond for each qubit, and otherwise its square.
+Where qubits have readout errors or are unmeasured, the state is contracted with its own copy. At
+each site the pair is summed over the qubit's values, each weighted by the chance that it is read as
+the row says. A row then costs the cube of the bond for each qubit, and otherwise its square.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,10 +25,13 @@ _ROUNDING = 1e-14
 
 
 class DenseState(NamedTuple):
-    """A real state of any norm. Site k is qubit `qubits[k]`, and lies between `bonds` k and k + 1.
+    """A real matrix product state of any norm.
 
-    `flat` holds each site's tensor in turn, by value, left bond and right bond. With `ones`, only
-    the strings with so many ones count.
+    Args:
+        flat: The tensors one after another, each indexed by bit value, left bond and right bond.
+        bonds: The bond dimensions. Site k lies between bonds k and k + 1.
+        qubits: The qubit at each site.
+        ones: If given, only the strings with this many ones count.
     """
 
     flat: Floats
@@ -38,6 +41,7 @@ class DenseState(NamedTuple):
 
     @classmethod
     def of(cls, tensors: Sequence[Floats], qubits: Iterable[int]) -> "DenseState":
+        """Pack a list of tensors, one for each of these qubits."""
         bonds = ints([1, *(tensor.shape[2] for tensor in tensors)])
         return cls(seal(np.concatenate(tensors, axis=None)), bonds, ints(list(qubits)))
 
@@ -47,7 +51,7 @@ class DenseState(NamedTuple):
         return [part.reshape(2, left, -1) for part, left in zip(parts, self.bonds, strict=False)]
 
     def sample(self, n: int, key: Key) -> Bits:
-        """Rows of all the qubits."""
+        """Draw `n` exact rows of all the qubits."""
         bits, grams = np.empty((n, len(self.qubits)), np.uint8), self._grams()[0]
         state = self.flat, self.bonds, self.qubits, self._shift, grams
         map_threads(
@@ -73,7 +77,7 @@ class DenseState(NamedTuple):
     def log_prob_of_reading(
         self, bits: Bits, measured: Sequence[int], confusion: Floats | None, shares: Floats | None
     ) -> tuple[Floats, Floats]:
-        """The same for a circuit's state, whose norm is always 1.
+        """`log_prob` with readout errors or unmeasured qubits, for a state of norm 1.
 
         Bit k is read from qubit `measured[k]`, with the chances `confusion[k, read, held]`.
         """
@@ -114,7 +118,11 @@ class DenseState(NamedTuple):
         return total, gradient
 
     def purities(self, imaginary: bool = False) -> Floats:
-        """With `imaginary`, the last site tells the real part of a complex state from the other."""
+        """Each qubit's purity.
+
+        With `imaginary`, the last site is no qubit, and selects a complex state's real or imaginary
+        part.
+        """
         tensors = self.split(self.flat) if self.ones is None else self.isometries()
         if imaginary:
             *tensors, inner, (real, other) = tensors
@@ -133,7 +141,7 @@ class DenseState(NamedTuple):
         return purities
 
     def isometries(self) -> list[Floats]:
-        """The same law by tensors of the least bonds, each orthonormal in its left index."""
+        """The same distribution by tensors of the least bonds, orthonormal in the left index."""
         tensors = self.split(self.flat)
         if self.ones is not None:  # The bond also holds the ones so far.
             n, ones = len(tensors), self.ones
@@ -156,7 +164,7 @@ class DenseState(NamedTuple):
         grams = np.zeros((len(self.bonds), 1 + (self.ones or 0), widest, widest))
         fill_grams(self.flat, self.bonds, self._shift, grams, scales)
         if not abs(grams[0, -1, 0, 0] - 1) < 1e-9:
-            raise InputError("At these parameters the state's norm is zero, or past all numbers.")
+            raise InputError("At these parameters the state's norm is zero, or it overflows.")
         return grams, scales
 
 

@@ -35,6 +35,7 @@ class General(NamedTuple):
     signs: Floats
 
     def build(self, params: Floats) -> Built:
+        """The state at these parameters, and the chain rule from its entries back to them."""
         numbers, pullback = self.source(params)
         parts = np.append([0.0, 1.0], numbers.ravel().view(np.float64))
         state = DenseState(seal(parts[self.entries] * self.signs), self.bonds, self.qubits)
@@ -47,6 +48,7 @@ class General(NamedTuple):
 
 
 def plan_general(circuit: Circuit) -> General:
+    """Plan the matrix product state of any circuit, or refuse one that is too large."""
     steps, n = linked_steps(circuit), int(circuit.n_qubits)
     links = [links_of(own) for own in steps]
     order, width = _best_order(circuit, links)

@@ -3,10 +3,12 @@
 from bornbench.core.errors import TooLargeError, format_bytes
 
 MAX_BOND = 512
+"""The largest bond dimension of a `Contraction`."""
 _MAX_ENTRIES = 2**26  # Of all sites together, at 16 bytes each.
 
 
 def require_bond(bond: int) -> None:
+    """Refuse a contraction whose bond dimension is above `MAX_BOND`."""
     if bond > MAX_BOND:
         needed = f"{bond:,}" if bond < 2**20 else f"2^{bond.bit_length() - 1}"
         raise TooLargeError(
@@ -17,6 +19,7 @@ def require_bond(bond: int) -> None:
 
 
 def require_entries(entries: int) -> None:
+    """Refuse a contraction whose tensors would take too much memory."""
     if entries > _MAX_ENTRIES:
         raise TooLargeError(
             f"Contracting this circuit exactly needs {format_bytes(16 * entries)}; the limit is "

@@ -24,10 +24,17 @@ _NOISE = 0.05
 
 @attrs.frozen(eq=False, repr=False)
 class MatrixProduct(Value, TensorModel):
-    """A string's amplitude is a product of one real matrix a bit, each at most `bond` wide.
+    """A matrix product state (MPS) Born machine, whose parameters are its tensors' entries.
 
-    Its likelihood and its samples are exact at any width. With `ones`, only strings with so many
-    ones occur. Above 16 bits, a step of a `Divergence` draws `shots` rows.
+    A string's amplitude is a product of one real matrix a bit. Its likelihood and its samples are
+    exact at any width. `fit_mps` trains one, and `as_circuit` converts it to a circuit.
+
+    Args:
+        n_bits: The number of bits in a sample.
+        bond: The bond dimension, which is the most rows or columns of those matrices.
+        ones: If given, only strings with this many ones occur.
+        shots: The rows that each step of a `Divergence` draws above 16 bits. Up to there it uses
+            the whole table.
 
     >>> MatrixProduct(4, bond=2).n_params
     24
@@ -54,7 +61,7 @@ class MatrixProduct(Value, TensorModel):
 
     @functools.cached_property
     def bonds(self) -> Ints:
-        """The size of each cut. Near the ends it need not be `bond`."""
+        """The bond dimension at each of the `n_bits + 1` cuts, less than `bond` near the ends."""
         cuts = np.arange(self.n_bits + 1)
         return ints(
             np.minimum(min(self.bond, 2**30), 1 << np.minimum(cuts, cuts[::-1]).clip(max=30))
@@ -62,14 +69,21 @@ class MatrixProduct(Value, TensorModel):
 
     @functools.cached_property
     def n_params(self) -> int:
+        """The number of entries in all the tensors."""
         return 2 * int(self.bonds[:-1] @ self.bonds[1:])
 
     def init(self, key: Key) -> Floats:
+        """Start near independent bits that all have the same mean. See `Model.init`."""
         share = 0.5 if self.ones is None else (self.ones + 0.5) / (self.n_bits + 1)
         return self.near_independent(np.full(self.n_bits, share), key)
 
     def near_independent(self, means: Floats, key: Key) -> Floats:
-        """Parameters for bits of these means. The noise is positive, so no amplitude is zero."""
+        """Return parameters under which the bits are nearly independent.
+
+        Args:
+            means: Each bit's probability of being 1.
+            key: The source of a little noise, which is positive so that no amplitude is zero.
+        """
         random, roots = generator(key), np.sqrt([1 - means, means]).T
         tensors = [
             root[:, None, None] * (np.eye(left, right) + _NOISE * random.random((2, left, right)))
@@ -78,12 +92,24 @@ class MatrixProduct(Value, TensorModel):
         return np.concatenate(tensors, axis=None)
 
     def build(self, params: Floats) -> Built:
+        """Read the parameters as a matrix product state.
+
+        Args:
+            params: The tensors' entries.
+
+        Returns:
+            The state, and the chain rule from its entries to the parameters, which is the identity.
+        """
         flat = checked_params(params, self.n_params)
         return DenseState(flat, self.bonds, self._sites, self.ones), lambda gradient: gradient
 
     def likelihood(
         self, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
+        """Score the data exactly, and refuse rows that break `ones`.
+
+        See `HasLikelihood.likelihood`.
+        """
         if self.ones is not None:
             require_ones(data, self.ones)
         return super().likelihood(params, data, carry, key)
@@ -94,7 +120,10 @@ class MatrixProduct(Value, TensorModel):
 
 
 def require_ones(rows: Samples, ones: int | None = None) -> int:
-    """The number of ones in every row of any weight."""
+    """Return the number of ones that all rows of positive weight share, or refuse them.
+
+    With `ones`, it must be that number.
+    """
     counts = np.unique(rows.bits.sum(axis=1)[rows.weights > 0]).tolist()
     if counts != [counts[0] if ones is None else ones]:
         held = f"{counts[0]} to {counts[-1]}" if counts[1:] else counts[0]

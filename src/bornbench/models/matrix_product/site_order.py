@@ -1,4 +1,4 @@
-"""An order of a graph's nodes that keeps few of them waiting at any time."""
+"""Ordering a graph's nodes so that few edges cross any cut, which keeps bond dimensions small."""
 
 import heapq
 import itertools

@@ -33,6 +33,7 @@ class Wiring(NamedTuple):
     slots: Ints  # For each rotation, its slot. The angles in one slot add up.
 
     def inner(self, qubit: int) -> range:
+        """The numbers of a qubit's inner bits."""
         return range(self.first[qubit], self.first[qubit + 1])
 
 
@@ -46,6 +47,8 @@ class _Visit(NamedTuple):
 
 
 class Network(NamedTuple):
+    """The tensor network of a circuit of Ry and CZ gates, ready to contract at any angles."""
+
     sites: Sites
     slots: Ints
     n_slots: int
@@ -69,6 +72,7 @@ class Network(NamedTuple):
         return gradient
 
     def state(self, angles: Floats) -> DenseState:
+        """The matrix product state at these angles, as dense tensors."""
         weights, sites = self.weights(angles).reshape(-1, 2), self.sites
         tensors = []
         for site, (where, signs) in enumerate(self._dense_moves()):
@@ -99,10 +103,12 @@ class Network(NamedTuple):
 
 
 def is_ry_and_cz(circuit: Circuit) -> bool:
+    """Whether the circuit has only Ry and CZ gates."""
     return all(g.is_cz if isinstance(g, Fixed) else g.paulis == "Y" for g in circuit.gates)
 
 
 def plan_network(circuit: Circuit) -> Network:
+    """Choose an order of the qubits and build the network, or refuse one that is too large."""
     wiring = _wire(circuit)
     order, bond = _best_order(wiring)
     require_bond(bond)

@@ -19,10 +19,11 @@ from bornbench.models.state_vector.pauli_frame import pauli_rotations
 __all__ = ["Staircase"]
 
 MAX_WINDOW = 7
+"""The most neighbouring qubits that a `Staircase` works on at a time."""
 
 
 class _Steps(NamedTuple):
-    """The turns from `starts[k]` on act on `window` qubits from k, and are the last to touch k."""
+    """Rotations from `starts[k]` on act on `window` qubits from k, and are the last to touch k."""
 
     window: int
     starts: Ints
@@ -34,10 +35,15 @@ class _Steps(NamedTuple):
 
 @attrs.frozen(eq=False, repr=False)
 class Staircase(CircuitModel, TensorModel):
-    """An exact engine for a real circuit that works on at most 7 neighbouring qubits at a time.
+    """A Born machine for circuits that move along a line of qubits, exact at any width.
 
-    It must be done with qubit 0 before that window moves on, and so forth. `as_circuit` gives such
-    circuits. Above 16 bits, a step of a `Divergence` draws `shots` rows.
+    `as_circuit` gives such circuits.
+
+    Args:
+        circuit: A circuit of real amplitudes that works on a window of at most 7 neighbouring
+            qubits at a time. It must be done with qubit 0 before the window moves on, and so forth.
+        shots: The rows that each step of a `Divergence` draws above 16 bits. Up to there it uses
+            the whole table.
     """
 
     shots: int = attrs.field(default=250, validator=check(require_count, 2))
@@ -46,6 +52,14 @@ class Staircase(CircuitModel, TensorModel):
         _ = self._steps  # Refuse a circuit now, and not at its first use.
 
     def build(self, params: Floats) -> Built:
+        """Build the matrix product state, with one tensor for each position of the window.
+
+        Args:
+            params: The circuit's parameters.
+
+        Returns:
+            The state, and the chain rule from a gradient in its entries to one in the parameters.
+        """
         window, starts, masks, param, scale, offset = self._steps
         halves, bond = np.append(params, 0)[param] * scale + offset, 1 << window - 1
         parts = [slice(*ends) for ends in itertools.pairwise(starts)]
@@ -69,7 +83,7 @@ class Staircase(CircuitModel, TensorModel):
         return state, pullback
 
     def _tensors(self, blocks: Floats) -> list[Floats]:
-        """Views. Before the first qubit and after the last, the bond is all zeros."""
+        """View the blocks as tensors. At both ends, the bond's qubits are all zero."""
         bond = 1 << self._steps.window - 1
         tensors = [block[: 2 * bond**2].reshape(bond, 2, bond).swapaxes(0, 1) for block in blocks]
         tensors[0] = tensors[0][:, :1]

@@ -21,14 +21,21 @@ if TYPE_CHECKING:
 __all__ = ["DensityMatrix"]
 
 MAX_QUBITS = 12
+"""The most qubits of a `DensityMatrix`."""
 
 
 @attrs.frozen(eq=False, repr=False)
 class DensityMatrix(CircuitModel):
-    """A Born machine with exact probabilities under gate noise, for up to 12 qubits.
+    """A Born machine under gate noise, with exact probabilities from its density matrix.
 
-    The noise follows each native gate of `device`. By default that is an ion trap if the circuit
-    has XX rotations, and otherwise an Aspen chip with the edges that the circuit needs.
+    For readout errors too, wrap it in `Noisy`.
+
+    Args:
+        circuit: A circuit of up to 12 qubits.
+        noise: The noise that follows each native gate.
+        device: The device whose native gates the circuit is compiled to. By default it is an ion
+            trap if the circuit has XX rotations, and otherwise an Aspen chip with the edges that
+            the circuit needs.
     """
 
     noise: GateNoise = ASPEN_GATES
@@ -50,9 +57,11 @@ class DensityMatrix(CircuitModel):
 
     @property
     def exact(self) -> bool:
+        """True, since `run` gives the exact table."""
         return True
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        """Compute the table, with an exact parameter-shift gradient. See `Model.run`."""
         table = self.table(params)
 
         def pullback(witness: Witness) -> Floats:
@@ -63,9 +72,11 @@ class DensityMatrix(CircuitModel):
         return Forward(table, pullback)
 
     def table(self, params: Floats) -> Table:
+        """Simulate the noisy circuit with Cirq. See `HasTable.table`."""
         return Table(self._probabilities(self.circuit.angles(params)))
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        """Draw independent rows from the table. See `Model.sample`."""
         return draw(self.table(params), n, key)
 
     def _probabilities(self, angles: Floats) -> Floats:

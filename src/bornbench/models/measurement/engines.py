@@ -19,6 +19,7 @@ from bornbench.core.protocols import HasBatch, Model
 from bornbench.core.values import Bits, Floats, seal
 
 MAX_SHIFTED = 5000
+"""The most rotations in a circuit that is differentiated by parameter shift."""
 _BATCH_ENTRIES = 2**20  # The probabilities that are held at once.
 
 
@@ -26,13 +27,15 @@ class Engine(Model, Protocol):
     """A model that runs a circuit, and carries nothing from step to step."""
 
     @property
-    def circuit(self) -> Circuit: ...
+    def circuit(self) -> Circuit:
+        """The circuit that it runs."""
 
 
 E = TypeVar("E", bound=Engine)
 
 
 def require_engine(name: str, value: object) -> None:
+    """Refuse a value that is not a model of a circuit."""
     if not supports(value, Engine):
         raise InputError(
             f"{name} must be a Born machine, such as born_machine(circuit), "
@@ -67,6 +70,7 @@ def with_circuit(engine: E, circuit: Circuit) -> E:
 
 
 def run_each(engine: Engine, population: Floats, key: Key) -> Sequence[Distribution]:
+    """The distribution at each row of parameters, in one batch if the engine can."""
     if supports(engine, HasBatch):
         return engine.run_batch(population, key)
     rows = enumerate(population)

@@ -23,21 +23,39 @@ __all__ = ["calibrate_readout", "calibration_circuit", "estimate_readout", "miti
 
 
 def calibration_circuit(circuit: Circuit) -> Circuit:
-    """A circuit on the same qubits, which prepares all zeros at [0] and all ones at [pi]."""
+    """Build the circuit that measures readout errors on another circuit's qubits.
+
+    It prepares all zeros at the parameters `[0]`, and all ones at `[pi]`. Run both, and pass the
+    results to `estimate_readout`.
+
+    Args:
+        circuit: The circuit whose qubits, labels and measured qubits are kept.
+    """
     require_circuit("circuit", circuit)
     gates = (Rotation("Y", [qubit], 0) for qubit in range(circuit.n_qubits))
     return attrs.evolve(circuit, gates=gates)
 
 
 def estimate_readout(zeros: Samples, ones: Samples) -> ReadoutNoise:
-    """Each bit's readout noise, from measurements of all zeros and of all ones."""
+    """Estimate each bit's readout errors, from measurements of two known states.
+
+    Args:
+        zeros: The rows measured after preparing all zeros.
+        ones: The rows measured after preparing all ones.
+    """
     require_same_width(zeros, ones)
     read_as_one = [np.average(rows.bits, 0, rows.weights).clip(0, 1) for rows in (zeros, ones)]
     return ReadoutNoise(1 - read_as_one[0], read_as_one[1])
 
 
 def calibrate_readout(model: Engine, shots: int = 10_000, seed: int = 0) -> ReadoutNoise:
-    """Estimate readout noise by running two circuits, of `shots` each, wherever `model` runs."""
+    """Measure each bit's readout errors, by running two circuits wherever a model runs.
+
+    Args:
+        model: A Born machine, such as a `Shots` on a device, or a `Noisy` one.
+        shots: The shots of each circuit, one of all zeros and one of all ones.
+        seed: The random seed for a simulator.
+    """
     require_engine("model", model)
     require_count("shots", shots)
     require_sample_size(shots, model.n_bits)
@@ -47,7 +65,13 @@ def calibrate_readout(model: Engine, shots: int = 10_000, seed: int = 0) -> Read
 
 
 def mitigate(measured: Distribution, readout: ReadoutNoise) -> Table:
-    """The law before readout noise: the distribution nearest to the inverted measurements.
+    """Undo readout errors, to estimate the distribution that a circuit had before them.
+
+    The plain inverse can have negative entries, so the result is the nearest `Table` to it.
+
+    Args:
+        measured: The rows or the table with readout errors, of up to 28 bits.
+        readout: Those errors, such as `calibrate_readout` gives.
 
     >>> mitigate(Table([0.55, 0.45]), ReadoutNoise(p00=0.9, p11=0.8))
     Table(weights=[0.5, 0.5])
@@ -60,7 +84,9 @@ def mitigate(measured: Distribution, readout: ReadoutNoise) -> Table:
             f"Bit {blind.argmax()} reads alike whatever it holds (p00 + p11 = 1), so its noise "
             "cannot be undone. Use another qubit."
         )
-    return Table(_nearest_law(apply_kronecker(measured.table().weights, np.linalg.inv(matrices))))
+    return Table(
+        nearest_distribution(apply_kronecker(measured.table().weights, np.linalg.inv(matrices)))
+    )
 
 
 def postselect(
@@ -93,7 +119,7 @@ def postselect(
     )
 
 
-def _nearest_law(weights: Floats) -> Floats:
+def nearest_distribution(weights: Floats) -> Floats:
     """Lower all weights by one amount, such that those left above zero sum to 1."""
     kept, level = weights, 0.0
     while (above := kept[kept > level]).size < kept.size:

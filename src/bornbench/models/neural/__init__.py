@@ -1,1 +1,1 @@
-"""Neural rivals. They need the extra `torch`."""
+"""Neural networks as classical baselines. They need the extra `torch`."""

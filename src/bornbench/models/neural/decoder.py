@@ -21,12 +21,16 @@ _DRAWS = 10
 
 @attrs.frozen(eq=False, repr=False)
 class Decoder(Network):
-    """One hidden layer. The noise is one of 1,024 even points, which makes the likelihood exact."""
+    """A network of one hidden layer, from `latent` noise values to the log-odds of each bit.
+
+    The noise is one of 1,024 evenly spread points, which makes the likelihood exact.
+    """
 
     latent: int = attrs.field(validator=check(require_count))
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
+        """The shapes of the hidden layer's weights and biases, and then of the output's."""
         return [
             (self.hidden, self.latent),
             (self.hidden,),
@@ -35,11 +39,12 @@ class Decoder(Network):
         ]
 
     def logits(self, weights: list[Tensor], noise: Tensor) -> Tensor:
+        """The log-odds of each bit, for each row of noise."""
         first, shift, second, biases = weights[-4:]
         return (noise @ first.T + shift).tanh() @ second.T + biases
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
-        """The score is that of each row given its own noise, which costs far less."""
+        """Draw rows, and score each given its own noise, which costs far less. See `Model.run`."""
         noise = tensor((random := generator(key)).choice(self._points, 2 * ROWS_A_STEP))
         rows = Samples(self._drawn(self._split(tensor(params)), noise, random))
 
@@ -52,11 +57,13 @@ class Decoder(Network):
         return Forward(rows, pullback)
 
     def log_probs(self, weights: list[Tensor], rows: Tensor) -> Tensor:
+        """The log-probability of each row, with the noise summed out."""
         logits = self.logits(weights, tensor(self._points))
         given = rows @ logits.T - load_torch().nn.functional.softplus(logits).sum(-1)
         return given.logsumexp(-1) - np.log(_POINTS)
 
     def draw(self, weights: list[Tensor], n: int, random: np.random.Generator) -> Bits:
+        """Draw noise, and then `n` rows of bits given it."""
         return self._drawn(weights, tensor(random.choice(self._points, n)), random)
 
     def _drawn(self, weights: list[Tensor], noise: Tensor, random: np.random.Generator) -> Bits:
@@ -81,12 +88,14 @@ class Autoencoder(Decoder):
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
+        """The shapes of the encoder's weights and biases, and then of the decoder's."""
         wide, codes = self.encoder, 2 * self.latent
         return [(wide, self.n_bits), (wide,), (codes, wide), (codes,), *super().shapes]
 
     def likelihood(
         self, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
+        """Estimate the importance-weighted bound. See `HasLikelihood.likelihood`."""
         rows = tensor(data.bits)
         noise = tensor(
             generator(branch(key, "noise")).normal(size=(_DRAWS, len(rows), self.latent))

@@ -26,10 +26,12 @@ class Recurrent(Network):
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
+        """The shapes of the GRU's weights and bias, of the readouts, and of the bits' biases."""
         size, readouts = self.hidden, self.n_bits - 1 if self.own_readouts else 1
         return [(3 * size, 1), (3 * size, size), (3 * size,), (readouts, size), (self.n_bits,)]
 
     def log_probs(self, weights: list[Tensor], rows: Tensor) -> Tensor:
+        """The log-probability of each row, as a sum over its bits given the earlier ones."""
         torch, (*_, readouts, biases) = load_torch(), weights
         pulls = [rows.new_zeros(len(rows), 1)]
         if self.n_bits > 1:
@@ -38,6 +40,7 @@ class Recurrent(Network):
         return bernoulli_logs(torch.cat(pulls, 1) + biases, rows)
 
     def draw(self, weights: list[Tensor], n: int, random: np.random.Generator) -> Bits:
+        """Draw `n` rows, one bit after another."""
         *_, readouts, biases = weights
         bits, state = np.empty((n, self.n_bits), np.uint8), biases.new_zeros(1, n, self.hidden)
         for k in range(self.n_bits):
@@ -49,6 +52,7 @@ class Recurrent(Network):
     def likelihood(
         self, params: Floats, data: Samples, carry: Carry, key: Key
     ) -> tuple[float, Floats, Carry]:
+        """Score the data exactly. See `HasLikelihood.likelihood`."""
         rows, shares = tensor(data.support.bits), tensor(data.support.weights)
         return *self.gradient(params, lambda weights: -self.log_probs(weights, rows) @ shares), None
 

@@ -1,4 +1,4 @@
-"""A circuit's sweeps, run forwards for its table and backwards for a gradient."""
+"""Simulating a circuit on the CPU: a forward pass for its table, an adjoint pass for a gradient."""
 
 import functools
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from bornbench.models.state_vector.fusion import Fused, fuse
 from bornbench.models.state_vector.pauli_frame import pauli_rotations
 from bornbench.models.state_vector.turns import real_turns
 
-_PARTS = 256  # A sweep is cut into at most so many for the threads.
+_PARTS = 256  # A pass is cut into at most this many parts for the threads.
 _FUSED_FROM = 2**16  # Numbers in the state. Below, planning and compiling cost more than it gains.
 _TURNS_A_PART, _WORK_A_PART = 20, 2**16
 _FEW_BLOCKS, _LEAST_SHARED = 4, 2**11
@@ -28,10 +28,13 @@ Result = TypeVar("Result")
 
 
 class Plan(NamedTuple):
-    """Its methods take read-only vectors, whose lengths the caller has checked."""
+    """A circuit compiled into passes over its state vector.
+
+    Its methods take read-only vectors, whose lengths the caller has checked.
+    """
 
     sweeps: list[Sweep]
-    fused: list[Fused | None]  # For each sweep, a quicker way forwards, if there is one.
+    fused: list[Fused | None]  # For each pass, its fused form, if that is quicker.
     strings: int
     entries: int  # The length of a table, padded to a whole register.
     length: int  # The length of the state: twice as much if it is complex.
@@ -49,11 +52,13 @@ class Plan(NamedTuple):
         return Table.trusted(weights), functools.partial(self.gradient, params, state)
 
     def table(self, params: Floats) -> Floats:
+        """The probabilities of all strings, without keeping the state."""
         table, state = np.empty(self.entries), self._spare_state()
         self._advance(params, table if state is None else state, table)
         return seal(table)[: self.strings]
 
     def tables(self, population: Floats) -> list[Table]:
+        """The table at each row of parameters."""
         tables = np.empty((len(population), self.entries))
 
         def fill(first: int) -> None:
@@ -61,7 +66,7 @@ class Plan(NamedTuple):
             for params, table in zip(population[first:][:size], tables[first:], strict=False):
                 self._advance(params, table if state is None else state, table)
 
-        # Small circuits share the threads among them, and large ones have them in turn.
+        # Small circuits run one to a thread, and large ones each use all the threads.
         small = len(self.sweeps[-1].corners) <= _FEW_BLOCKS and self.length >= _LEAST_SHARED
         size = max(1, _WORK_A_PART // self.length) if small else len(population)
         map_threads(fill, range(0, len(population), size or 1))
@@ -74,6 +79,7 @@ class Plan(NamedTuple):
         return self._retreat(params, state, np.empty(self.sweeps[-1].filled, self.dtype), witness)
 
     def amplitudes(self, params: Floats) -> tuple[Complexes, Callable[[Complexes], Floats]]:
+        """The state, and the map from a vector c to the gradient of `Re <c|state>`."""
         state, count = self.evolve(params)[0], self.length // self.entries
         amplitudes: Any = [1 + 0j, 1j][:count] @ state.reshape(-1, count, _width(self.dtype))
 
@@ -92,16 +98,16 @@ class Plan(NamedTuple):
         return functools.reduce(np.add, shares)
 
     def expectations(self, params: Floats) -> Callable[[int, int], float]:
-        """Of X^x Z^z on the state as a real vector, given the masks x and z."""
+        """Return the expectation of X^x Z^z on the real state, as a function of the two masks."""
         return functools.partial(expectation, self.evolve(params)[0])
 
     @property
     def imaginary_bit(self) -> int:
-        """Of the state's index, or 0 if the state is real."""
+        """The bit of the state's index that marks imaginary parts, or 0 if the state is real."""
         return _width(self.dtype) * (self.length > self.entries)
 
     def _spare_state(self) -> Floats | None:
-        """None if the state is real: it fits in its table, and gives way to its squares."""
+        """Room for a state, or None if it is real and can be squared in place in its table."""
         fits = self.length == self.entries and self.dtype is np.float64
         return None if fits else np.empty(self.length, self.dtype)
 
@@ -116,6 +122,7 @@ class Plan(NamedTuple):
 
 
 def plan(circuit: Circuit, dtype: type[np.floating[Any]] = np.float64) -> Plan:
+    """Compile a circuit for the CPU, at the precision `dtype`."""
     turns, imaginary = real_turns(pauli_rotations(circuit), width := _width(dtype))
     strings = 1 << int(circuit.n_qubits)
     length = (entries := max(strings, width)) << imaginary

@@ -1,7 +1,7 @@
-"""The order of a circuit's turns, and their grouping into sweeps that fit the cache.
+"""Ordering a circuit's Pauli rotations, and grouping them into passes that fit the cache.
 
-The state grows by one bit at a time, and each turn runs as early as those that it does not commute
-with allow. Most turns of a shallow circuit then act on a small part of the final state.
+The state grows by one bit at a time, and each rotation runs as early as those that it does not
+commute with allow. Most rotations of a shallow circuit then act on a small part of the final state.
 """
 
 import copy
@@ -14,24 +14,24 @@ from bornbench.core.values import Floats, Ints, floats, ints
 from bornbench.kernels.plane_rotations import TILE
 from bornbench.models.state_vector.turns import Turn
 
-# A block of the state and one of its adjoint stay in a second-level cache.
 BLOCK = 2**15
-# A block is gathered from runs of at least so many neighbouring numbers.
+"""The numbers in a block. One of the state and one of its adjoint fit a second-level cache."""
 RUN = 2**8
-# Turns are reordered among so many at a time, which keeps planning linear in their number.
+"""A block is gathered from runs of at least this many neighbouring numbers."""
+# Rotations are reordered within windows of this many, which keeps planning linear in their number.
 _WINDOW = 2048
 
 
 class Layout(NamedTuple):
     """What a device asks of the order of the work."""
 
-    width: int  # The numbers that it turns at once.
+    width: int  # The numbers that it rotates at once.
     block: int
     run: int
 
 
 class Stage(NamedTuple):
-    """A sweep on any device. The bits `outside` tell its blocks apart."""
+    """One pass over the state, on any device. The bits `outside` tell its blocks apart."""
 
     turns: Ints
     angles: Floats
@@ -47,7 +47,7 @@ class Stage(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """The leading arguments of `advance` and `retreat`."""
+    """One pass over the state on the CPU, as the forward and adjoint kernels' first arguments."""
 
     turns: Ints
     angles: Floats
@@ -58,10 +58,12 @@ class Sweep(NamedTuple):
 
     @property
     def length(self) -> int:
+        """How much of the state it covers."""
         return len(self.corners) * len(self.starts) * self.run
 
 
 def sweeps(turns: list[Turn], length: int, width: int) -> list[Sweep]:
+    """Plan the passes for the CPU, whose registers hold `width` numbers."""
     found = stages(turns, length, Layout(width, BLOCK, RUN))
     return [
         Sweep(s.turns, s.angles, combinations(s.outside), s.starts, s.run, s.filled) for s in found
@@ -69,7 +71,7 @@ def sweeps(turns: list[Turn], length: int, width: int) -> list[Sweep]:
 
 
 def stages(turns: list[Turn], length: int, layout: Layout) -> list[Stage]:
-    """Sweeps that take |0...0> to the final state, which has `length` numbers."""
+    """Plan the passes that take the all-zero state to the final one, of `length` numbers."""
     size, extent = min(length, layout.block), layout.width
     head: list[tuple[Turn, int]] = []  # All that happens while the state is a single block.
     groups: list[tuple[list[Turn], _Span]] = []
@@ -82,7 +84,7 @@ def stages(turns: list[Turn], length: int, layout: Layout) -> list[Stage]:
                 groups.append((taken, span))
                 continue
             extent *= 2 if queue.waiting else 1
-    if length > max(extent, size):  # No turn flips the first qubit, but its half must be written.
+    if length > max(extent, size):  # Nothing flips the first qubit, but its half must be written.
         groups.append(([], _Span(length, layout)))
     result = [Stage(*_rows(head), [], combinations([]), size, 0)]
     for taken, span in groups:
@@ -91,7 +93,7 @@ def stages(turns: list[Turn], length: int, layout: Layout) -> list[Stage]:
 
 
 def _blocked(turns: list[Turn], span: "_Span", filled: int) -> Stage:
-    """The sweep in coordinates whose low bits run through a block, and high bits over blocks."""
+    """The pass in coordinates whose low bits run through a block, and high bits over blocks."""
     for bit in bits_of_mask(span.extent - 1):
         span.admit(bit)
     pivots, (_, block, run) = sorted(span.vectors), span.layout
@@ -124,10 +126,10 @@ def combinations(vectors: list[int]) -> Ints:
 
 
 class Queue:
-    """Turns that wait, each of which may overtake those that it commutes with."""
+    """Rotations that wait to be scheduled. Each may overtake those that it commutes with."""
 
     def __init__(self, turns: list[Turn]) -> None:
-        # Sets of turns are the bits of an integer.
+        # Sets of rotations are the bits of an integer.
         flips: dict[int, int] = {}
         signs: dict[int, int] = {}
         for place, turn in enumerate(turns):
@@ -144,14 +146,15 @@ class Queue:
         ]
 
     def copy(self) -> "Queue":
+        """A queue from which rotations can be taken without changing this one."""
         return copy.copy(self)
 
     def take(self, admit: Callable[[int], bool]) -> list[Turn]:
-        """Remove the turns whose x is admitted."""
+        """Remove and return the rotations whose mask x is admitted."""
         return self.take_turns(lambda turn: admit(turn.x))
 
     def take_turns(self, admit: Callable[[Turn], bool]) -> list[Turn]:
-        """Remove the turns that are admitted, as far as those that stay let them pass."""
+        """Remove and return the admitted rotations that commute past all that stay."""
         taken, staying, held = [], [], 0
         for entry in self.waiting:
             turn, itself, clashes = entry
@@ -193,6 +196,7 @@ class _Span:
 
 
 def bits_of_mask(mask: int) -> Iterator[int]:
+    """Yield each set bit of the mask as a power of two, lowest first."""
     while mask:
         yield mask & -mask
         mask &= mask - 1

@@ -25,15 +25,16 @@ from bornbench.models.state_vector.turns import widened
 __all__ = ["StateVector"]
 
 MAX_QUBITS = {"cpu": 28, "cuda": 36}
+"""The most qubits of a `StateVector`, by device."""
 _PRECISIONS: dict[str, type[np.floating[Any]]] = {"double": np.float64, "single": np.float32}
 
 
 @attrs.frozen(eq=False, repr=False)
 class StateVector(CircuitModel):
-    """A Born machine with exact probabilities and adjoint gradients.
+    """A Born machine simulated on its full state vector, with exact probabilities and gradients.
 
     Args:
-        circuit: Any circuit of up to 28 qubits, or on a GPU as many as its free memory holds.
+        circuit: Any circuit of up to 28 qubits, or on a GPU as many as its memory holds, up to 36.
         device: "cpu", or "cuda" for an NVIDIA GPU, which needs the extra `cuda`.
         precision: "double", or "single", which is up to twice as fast and right to about 1e-6.
 
@@ -65,9 +66,11 @@ class StateVector(CircuitModel):
 
     @property
     def exact(self) -> bool:
+        """True, since `run` gives the exact table."""
         return True
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        """Compute the table, with a pullback that is one adjoint pass. See `Model.run`."""
         table, backward = self._plan.forward(self._vector(params), gradient)
 
         def pullback(witness: Witness) -> Floats:
@@ -80,26 +83,31 @@ class StateVector(CircuitModel):
         return self._dropping.after(forward, key) if self._dropping else forward
 
     def table(self, params: Floats) -> Table:
+        """Compute the probabilities of the measured qubits. See `HasTable.table`."""
         table = Table.trusted(self._table(params).weights)
         return self._dropping.of_table(table) if self._dropping else table
 
     def log_prob(self, params: Floats, rows: Samples) -> Floats:
+        """Look each row up in the table. See `HasLogProb.log_prob`."""
         table = self.table(params) if self._dropping else self._table(params)
         with np.errstate(divide="ignore"):
             return np.log(table.weights_at(indices_of(rows.bits)))
 
     def run_batch(self, population: Floats, key: Key) -> list[Table]:
+        """Compute one table for each row of parameters. See `HasBatch.run_batch`."""
         tables = self._plan.tables(
             _checked("parameters", population, len(population), self.n_params)
         )
         return list(map(self._dropping.of_table, tables)) if self._dropping else tables
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        """Draw exact, independent rows. See `Model.sample`."""
         rows = np.empty((n, self.n_bits), np.uint8)
         fill_rows(self.table(params) if self._dropping else self._table(params), key, rows)
         return Samples.trusted(rows)
 
     def amplitudes(self, params: Floats) -> tuple[Complexes, Callable[[Complexes], Floats]]:
+        """Compute the state, with its global phase. See `HasAmplitudes.amplitudes`."""
         amplitudes, pullback = self._plan.amplitudes(self._vector(params))
         return amplitudes * self._phase, lambda cotangent: pullback(cotangent / self._phase)
 
@@ -110,7 +118,7 @@ class StateVector(CircuitModel):
         return math.prod((_lost_phase(matrix.tobytes(), len(matrix)) for matrix in fixed), start=1)
 
     def purities(self, params: Floats) -> Floats:
-        """(1 + <X>^2 + <Y>^2 + <Z>^2) / 2 for each qubit."""
+        """Compute `(1 + <X>^2 + <Y>^2 + <Z>^2) / 2` for each qubit. See `HasPurities.purities`."""
         expectation, i = self._plan.expectations(self._vector(params)), self._plan.imaginary_bit
         masks = (widened(1 << k, i) for k in reversed(range(self.circuit.n_qubits)))
         axes = ([(mask, 0), (0, mask)] + [(mask | i, mask | i)] * bool(i) for mask in masks)
@@ -120,7 +128,7 @@ class StateVector(CircuitModel):
         return _checked("parameters", params, self.n_params)
 
     def _table(self, params: Floats) -> Table:
-        """Of all the qubits, on the device."""
+        """The table of all the qubits, measured or not, which stays on its device."""
         if isinstance(self._plan, GpuPlan):
             return self._plan.forward(self._vector(params), False)[0]
         return Table.trusted(self._plan.table(self._vector(params)))

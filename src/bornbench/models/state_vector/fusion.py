@@ -1,7 +1,7 @@
-"""Grouping a sweep's turns into small dense matrices, where that saves work.
+"""Gate fusion: grouping a pass's rotations into small dense matrices, where that saves work.
 
 A group's masks x span at most three dimensions, so it acts on orbits of at most eight numbers. The
-signs of its turns differ between a few classes of orbits, and each class has its own matrix.
+signs of its rotations differ between a few classes of orbits, and each class has its own matrix.
 """
 
 import itertools
@@ -16,8 +16,8 @@ from bornbench.models.state_vector.cache_blocking import Queue, Sweep, combinati
 from bornbench.models.state_vector.turns import Turn
 
 _ENTRIES = 256  # The registers of one group's matrices, which stay in the first-level cache.
-_WINDOW = 200  # A group is gathered from so many turns.
-# Relative times: a plain turn within a tile and beyond it, and a group by its rank.
+_WINDOW = 200  # A group is gathered from this many rotations.
+# Relative times: a plain rotation within a tile and beyond it, and a group by its rank.
 _NEAR, _FAR, _COSTS = 1.0, 2.0, {2: 3.3, 3: 5.0}
 
 
@@ -30,6 +30,7 @@ class Fused(NamedTuple):
 
 
 def fuse(sweep: Sweep, width: int) -> Fused | None:
+    """Group the rotations of a pass, or return None if that would save too little."""
     rows = zip(sweep.turns.tolist(), sweep.angles.tolist(), strict=True)
     groups: list[tuple[int, list[Turn]]] = []
     for extent, run in itertools.groupby(rows, lambda row: row[0][2]):
@@ -73,7 +74,7 @@ def fuse(sweep: Sweep, width: int) -> Fused | None:
 
 
 def _next_group(queue: Queue, width: int) -> list[Turn]:
-    """On orbits of four or of eight, whichever costs less for each turn."""
+    """Take a group on orbits of four or of eight, whichever costs less for each rotation."""
     tried = []
     for rank in _COSTS:
         rest, span = queue.copy(), _Spans(width, rank)

@@ -1,4 +1,4 @@
-"""Any fixed gate as a product of Pauli rotations and of Clifford gates that fix |0>."""
+"""Any fixed gate as a product of fixed rotations and of Clifford gates that keep the zero state."""
 
 import functools
 import itertools
@@ -13,7 +13,7 @@ _ROUNDING = 1e-14
 
 
 class Twist(NamedTuple):
-    """exp(-i angle P / 2), where P has one of I, X, Y and Z for each qubit of the gate."""
+    """The fixed rotation exp(-i angle P / 2). P has one of I, X, Y and Z for each qubit."""
 
     paulis: str
     angle: float
@@ -28,8 +28,10 @@ class Image(NamedTuple):
     negated: bool
 
 
-Clifford: TypeAlias = list[Image]  # Only what it changes.
+Clifford: TypeAlias = list[Image]
+"""A Clifford gate, as the images of only those Pauli matrices that it changes."""
 Factor: TypeAlias = Twist | Clifford
+"""A fixed rotation or a Clifford gate."""
 
 
 def factors(matrix: Matrix) -> list[Factor]:

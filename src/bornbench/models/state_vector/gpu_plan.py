@@ -1,4 +1,4 @@
-"""A circuit's sweeps on a GPU. The plan goes there once, and the angles at each call."""
+"""Simulating a circuit on a GPU. The plan is uploaded once, and the angles at each call."""
 
 import functools
 from collections.abc import Callable
@@ -30,6 +30,8 @@ _BATCH_NUMBERS = 2**25
 
 
 class GpuPlan:
+    """A circuit's passes on a GPU, with the same methods as the CPU's `Plan`."""
+
     def __init__(self, circuit: Circuit, dtype: type[np.floating[Any]]) -> None:
         self._vectors, self._kernels = gpu(), gpu("cuda_rotations")
         turns, imaginary = real_turns(pauli_rotations(circuit), 1)
@@ -70,6 +72,7 @@ class GpuPlan:
         return table, pullback
 
     def tables(self, population: Floats) -> list[Table]:
+        """The table at each row of parameters."""
         if self._n > _COPIED_BITS:
             return [self.forward(params, False)[0] for params in population]
         size, found = _BATCH_NUMBERS // self._length, list[Table]()
@@ -81,6 +84,7 @@ class GpuPlan:
         return found
 
     def amplitudes(self, params: Floats) -> tuple[Complexes, Callable[[Complexes], Floats]]:
+        """The state, and the map from a vector c to the gradient of `Re <c|state>`."""
         require_table_size(self._n)
         state, circle = self._evolved(params[None])
 
@@ -91,11 +95,13 @@ class GpuPlan:
         return state.copy_to_host().reshape(-1, self._parts) @ [1 + 0j, 1j][: self._parts], pullback
 
     def expectations(self, params: Floats) -> Callable[[int, int], float]:
+        """Return the expectation of X^x Z^z on the real state, as a function of the two masks."""
         state, term = self._evolved(params[None])[0], self._kernels.pauli_term
         return lambda *masks: self._vectors.total(term, len(state), state, upload(np.array(masks)))
 
     @property
     def imaginary_bit(self) -> int:
+        """The bit of the state's index that marks imaginary parts, or 0 if the state is real."""
         return self._parts - 1
 
     def _require_room(self, states: int, tables: int) -> None:

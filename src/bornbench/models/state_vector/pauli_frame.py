@@ -1,7 +1,7 @@
 """Any circuit as a list of Pauli rotations, for any device.
 
-CZ, CNOT, SWAP, S and the like leave |0...0> as it is. Moved to the start of the circuit they
-vanish, and each rotation that they pass becomes a rotation about another Pauli product.
+CZ, CNOT, SWAP, S and the like leave the all-zero state as it is. Moved to the start of the circuit
+they vanish, and each rotation that they pass becomes a rotation about another Pauli product.
 """
 
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class PauliRotation(NamedTuple):
 
     @property
     def half(self) -> float:
-        """The angle of its turn of a real vector, for each unit of t."""
+        """The angle by which it rotates a real vector, for each unit of t."""
         return -0.5 if self.power % 4 in (1, 2) else 0.5
 
 

@@ -1,4 +1,4 @@
-"""Pauli rotations laid out for the processor's registers, as turns of a real vector."""
+"""Pauli rotations as rotations of a real vector, laid out for the processor's registers."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,10 @@ from bornbench.models.state_vector.pauli_frame import PauliRotation
 
 
 class Turn(NamedTuple):
-    """v[j] becomes cos(h) v[j] + sin(h) (-1)^|j & z| v[j ^ x], at h = scale * param + offset."""
+    """A Pauli rotation of a real vector v, by the angle `h = scale * params[param] + offset`.
+
+    `v[j]` becomes `cos(h) v[j] + sin(h) (-1)^popcount(j & z) v[j ^ x]`.
+    """
 
     x: int
     z: int
@@ -16,7 +19,7 @@ class Turn(NamedTuple):
 
 
 def real_turns(rotations: list[PauliRotation], width: int) -> tuple[list[Turn], bool]:
-    """The turns in time order, and whether the state needs imaginary parts."""
+    """The real rotations in time order, and whether the state needs imaginary parts."""
     imaginary = any(rotation.power % 2 == 0 for rotation in rotations)
     turns = []
     for rotation in rotations:

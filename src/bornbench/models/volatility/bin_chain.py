@@ -30,6 +30,7 @@ from bornbench.models.volatility.born_residuals import (
 from bornbench.models.volatility.residuals import for_each_path, weighed
 
 MAX_CIRCUIT_SERIES = 64
+"""The most series for which the circuit's gates are written out."""
 _VALUES_A_PART = 2**13
 _SHOTS, _STEP = 250, 1e-6
 _NEGLIGIBLE = 1e-6  # Radians. The features have single precision.
@@ -37,9 +38,10 @@ _NEGLIGIBLE = 1e-6  # Radians. The features have single precision.
 
 @attrs.frozen(eq=False, repr=False)
 class BinChain(Value):
-    """Four qubits a component, each turned by angles that the qubits before it control.
+    """A forecaster's Born machine for one day, with four qubits a component.
 
-    Its one parameter scales all that was learned: 1 is the trained model, and 0 is DCC-t.
+    Each qubit is rotated by an angle that the qubits before it control. The one parameter scales
+    all that was learned: 1 is the trained model, and 0 is DCC-t.
     """
 
     law: BornResiduals
@@ -50,12 +52,15 @@ class BinChain(Value):
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a sample, four for each component."""
         return QUBITS * (len(self.memory) - 1)
 
     def init(self, key: Key) -> Floats:
+        """Start at the trained model. See `Model.init`."""
         return np.ones(1)
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        """Draw rows, with a score-function gradient. See `Model.run`."""
         rows = self.sample(params, _SHOTS, key)
 
         def pullback(witness: Witness) -> Floats:
@@ -65,25 +70,29 @@ class BinChain(Value):
         return Forward(rows, pullback)
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        """Draw exact, independent rows. See `Model.sample`."""
         law, size = self._at(params), LANES * -(-min(n, self._part) // LANES)
         memory, words = for_each_path(self.memory, size), BITS.astype(np.uint8).view(np.uint32)
         codes = np.hstack([law.measure(memory, branch(key, k)) for k in range(0, n, size)])
         return Samples.trusted(words.ravel().take(codes[:, :n].T).view(np.uint8))
 
     def log_prob(self, params: Floats, rows: Samples) -> Floats:
+        """Score the rows exactly, at any width. See `HasLogProb.log_prob`."""
         law, parts = self._at(params), np.array_split(rows.bits, -(-len(rows) // self._part))
         return np.concatenate([law.log_prob(c, self._features(c)) for c in map(_codes, parts)])
 
     def table(self, params: Floats) -> Table:
+        """Score every string, for up to 28 bits. See `HasTable.table`."""
         require_table_size(self.n_bits, "Use .log_prob or .sample.")
         strings = Samples.trusted(bits_of(np.arange(2**self.n_bits), self.n_bits))
         return Table.trusted(np.exp(self.log_prob(params, strings)))
 
     @functools.cached_property
     def circuit(self) -> Circuit:
-        """An angle is a sum of terms that each depend on one earlier component.
+        """The same model as gates, for export or for a device.
 
-        In products of Z, each term is one rotation about such a product times Y.
+        An angle is a sum of terms that each depend on one earlier component. Written in products of
+        Z, each term is one rotation about such a product times Y.
         """
         from scipy.linalg import hadamard
 
@@ -93,7 +102,7 @@ class BinChain(Value):
                 f"is {MAX_CIRCUIT_SERIES} series."
             )
         count, gates = len(BITS), []
-        probes = np.kron(np.eye(n), np.arange(count)).astype(np.uint8)  # One code at a time.
+        probes = np.kron(np.eye(n), np.arange(count)).astype(np.uint8)  # One outcome at a time.
         turns = weighed(self.law.weights, self._features(probes)).reshape(n, -1, n, count)
         for j, qubit in np.ndindex(n, QUBITS):
             nodes, own = PATHS[:: count >> qubit, qubit], hadamard(1 << qubit) / (1 << qubit)
@@ -122,7 +131,7 @@ class BinChain(Value):
 
 @attrs.frozen(eq=False, repr=False)
 class BinCode(Value):
-    """From the bits of a `BinChain` to the `width` uncorrelated components of the series."""
+    """The encoding that maps a `BinChain`'s bits to the `width` uncorrelated components."""
 
     columns: tuple[Name, ...] = attrs.field(converter=plain_names)
     width: int
@@ -132,9 +141,11 @@ class BinCode(Value):
 
     @property
     def n_bits(self) -> int:
+        """The number of bits in a row, four for each component."""
         return QUBITS * self.width
 
     def decode(self, samples: Samples | ArrayLike, *, seed: int) -> pd.DataFrame:
+        """Map rows of bits to components. `seed` places each value within its bin."""
         codes = _codes(checked_rows(samples, self.n_bits).bits)
         components = in_bins(codes, self.degrees, branch(root_key(seed), "decode"))
         market_day.join(components, self.degrees)

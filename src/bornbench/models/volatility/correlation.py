@@ -1,4 +1,4 @@
-"""A Student-t law whose correlation follows the days before: DCC-t."""
+"""DCC-t: a Student-t distribution with dynamic conditional correlation."""
 
 import functools
 import math
@@ -12,22 +12,28 @@ from bornbench.kernels.dcc import factors, whiten
 from bornbench.models.copulas.copula import unit_diagonal
 
 FOLDS = 5
+"""The folds of days on which the correlation's target is cross-validated."""
 _DEGREES = (3.0, 60.0)
 _SHRINKAGES = (0.001, 0.02, 0.06, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 0.97, 1)
 _LEAST_OWN = 0.02  # The share of a series' variance that factors must leave.
 _FEWEST_DAYS = 250  # With fewer, the correlation stays fixed.
 _WORK = 4e9  # Each step of the search factors as many days as this many operations allow.
 
-# For the copula's degrees of freedom, the scores and the log-Jacobian of each day.
 Scores = Callable[[float], tuple[Floats, Floats]]
+"""Maps the copula's degrees of freedom to the scores and the log-Jacobian of each day."""
 
 
 @attrs.frozen(eq=False, repr=False)
 class Dcc(Value):
-    """Tomorrow's `state`, scaled to a unit diagonal, is its correlation.
+    """The dynamic correlation of the series' scores.
 
-    It takes in each day's products at the weight `news`, and returns to `target` as `decay` lets
-    it. `market` weighs the series for component 0.
+    Args:
+        state: The matrix that, scaled to a unit diagonal, is tomorrow's correlation.
+        target: The long-run matrix to which the state returns.
+        market: The weights of the series in component 0.
+        degrees: The Student-t's degrees of freedom.
+        news: The weight of each day's products of scores in the next state.
+        decay: The weight of the last state in the next.
     """
 
     state: Floats = attrs.field(converter=floats)
@@ -39,10 +45,12 @@ class Dcc(Value):
 
     @property
     def n_params(self) -> int:
+        """The number of correlations, with the degrees of freedom and any two dynamic weights."""
         return len(self.market) * (len(self.market) - 1) // 2 + 1 + 2 * bool(self.news)
 
     @property
     def rates(self) -> Floats:
+        """`news`, `decay` and the reciprocal of the Student-t's variance, for the kernels."""
         return floats([self.news, self.decay, 1 - 2 / self.degrees])
 
     @functools.cached_property
@@ -60,14 +68,14 @@ class Dcc(Value):
 
 
 def log_density(squares: Floats, width: int, degrees: float) -> Floats:
-    """Of a spherical t, at these squared radii."""
+    """The log-density of a spherical Student-t, at these squared radii."""
     half = (degrees + width) / 2
     peak = math.lgamma(half) - math.lgamma(degrees / 2) - width / 2 * math.log(degrees * math.pi)
     return peak - half * np.log1p(squares / degrees)
 
 
 def fit_dcc(scores_at: Scores, dynamic: bool) -> tuple[Dcc, Floats]:
-    """The model after the days, and their components.
+    """Fit DCC-t, and return the model after the days, and their components.
 
     Each fifth of the days is whitened with a target from the other four, as later days will be.
     """
@@ -148,7 +156,7 @@ def _targets(scores: Floats, folds: list[np.ndarray]) -> list[Floats]:
             total += (log - log_density(radii, n, 8.0)).sum()
         return total
 
-    # A step of the t law's own estimate, in which wild days count for less.
+    # A step of the Student-t's own estimate, in which wild days count for less.
     radii = squares(both(scores.T @ scores).mean(axis=0), scores)[0]
     weighted = scores / np.sqrt(8 + radii)[:, None]
     scatter = weighted.T @ weighted

@@ -1,4 +1,4 @@
-"""Fitting the copula of the shocks, and bending its margins back to their own."""
+"""Fitting the copula of the shocks, and recalibrating its margins."""
 
 import functools
 from collections.abc import Callable
@@ -23,7 +23,7 @@ _VALUES_A_PART = 2**16
 
 
 class Learned(NamedTuple):
-    """The law after the training days, and its memory before each of them."""
+    """The shocks' distribution after the training days, and its memory before each of them."""
 
     copula: DynamicCopula
     memories: Singles
@@ -68,9 +68,10 @@ def drawn_scores(learned: Learned, count: int, key: Key) -> Singles:
 
 
 def recalibrated(copula: DynamicCopula, scores: Singles, tails: list[float]) -> DynamicCopula:
-    """The law of the residuals has bent the margins. This restores them at these tail chances.
+    """Restore the margins, which the residuals' distribution distorts, at these tail probabilities.
 
-    Far out a series has few draws, so its quantiles grow from level to level much as all do.
+    Far out a series has few draws, so the growth of its quantiles from level to level is shrunk
+    towards the mean over all series.
     """
     from scipy.special import stdtrit
 

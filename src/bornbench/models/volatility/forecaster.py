@@ -31,6 +31,7 @@ from bornbench.models.volatility.stress import components_given
 __all__ = ["Forecaster"]
 
 MAX_DAYS = 100_000
+"""The most days in a path."""
 # A seed's paths depend on these sizes, so changing them changes what a stored model gives.
 _VALUES_A_DAY, _VALUES_A_PART, _FEWEST_PATHS = 2**12, 2**24, 128
 _FED_BACK = 6.0  # The largest shock that moves the variance along a path.
@@ -38,7 +39,18 @@ _FED_BACK = 6.0  # The largest shock that moves the variance along a path.
 
 @attrs.frozen(eq=False, repr=False)
 class Forecaster(Value):
-    """What `fit_forecaster` gives. `last_day` is the latest that it has seen, if days had dates."""
+    """A model of tomorrow's returns, and of later ones, given the days so far.
+
+    Get one from `fit_forecaster`. The models that resample past days have no density, stress
+    scenarios or circuit.
+
+    Args:
+        series: The names of the series, in the order of the columns.
+        relations: Which series follow linearly from others, such as cross rates.
+        volatility: Each series' GARCH model, with its variance for tomorrow.
+        shocks: The joint distribution of a day's returns once they are standardised by that model.
+        last_day: The latest day that it has seen, or None if the days had no dates.
+    """
 
     series: tuple[Name, ...] = attrs.field(converter=plain_names)
     relations: Relations = attrs.field(repr=False)
@@ -48,12 +60,20 @@ class Forecaster(Value):
 
     @property
     def n_params(self) -> int:
+        """The number of fitted parameters, of the volatilities and of the shocks."""
         return self.volatility.n_params + self.shocks.n_params
 
     def sample(
         self, n: int, *, seed: int, given: Mapping[Name, float] | None = None
     ) -> pd.DataFrame:
-        """`n` draws of tomorrow's returns. With `given`, the series that it names have those."""
+        """Draw possible returns for tomorrow, with a column for each series.
+
+        Args:
+            n: The number of draws.
+            seed: The random seed. The same seed gives the same draws.
+            given: A stress scenario, such as `{"EURUSD": -0.02}`. These series get these returns,
+                and the others are drawn conditionally on them.
+        """
         if given is None or (isinstance(given, Mapping) and not given):
             return self._frame(self.paths(n, 1, seed=seed)[:, 0])
         require_count("n", n)
@@ -70,7 +90,16 @@ class Forecaster(Value):
         return self._frame(drawn)
 
     def paths(self, n: int, days: int, *, seed: int) -> Floats:
-        """The returns of `n` paths from tomorrow on, by path, day and series."""
+        """Simulate daily returns from tomorrow on.
+
+        Args:
+            n: The number of paths.
+            days: The length of each path, at most 100,000.
+            seed: The random seed. The same seed gives the same paths.
+
+        Returns:
+            An array of shape (n, days, number of series).
+        """
         firsts = self._firsts(n, days)
         require_sample_size(n * days, 64 * len(self.series), "Take them from stream_paths.")
         out, key = np.zeros((n, days, len(self.series))), root_key(seed)
@@ -79,7 +108,16 @@ class Forecaster(Value):
         return out
 
     def stream_paths(self, n: int, days: int, *, seed: int) -> Iterator[Floats]:
-        """The same paths, some at a time, in memory that does not grow with `n`."""
+        """Yield the same paths as `paths` in parts, in memory that does not grow with `n`.
+
+        Args:
+            n: The number of paths in all.
+            days: The length of each path, at most 100,000.
+            seed: The random seed. The same seed gives the same paths.
+
+        Returns:
+            An iterator of arrays, each indexed by path, day and series.
+        """
         firsts, key = self._firsts(n, days), root_key(seed)
 
         def part(first: int) -> Floats:
@@ -95,20 +133,28 @@ class Forecaster(Value):
         return parts(thread_count())
 
     def update(self, later: Tabular) -> "Forecaster":
-        """The forecaster that has also seen these following days. Its parameters stay."""
+        """Return a forecaster that has also seen some further days, without refitting.
+
+        Args:
+            later: The returns of the days that follow those seen so far, with the same series.
+        """
         frame, dates = self._following(later)
         after = self.advanced(frame.to_numpy())[1]
         return attrs.evolve(after, last_day=None if dates is None else dates[-1])
 
     def log_density(self, later: Tabular) -> "pd.Series[float]":
-        """For each following day, the exact log-density of its returns given the days before."""
+        """Score further days, each by the exact log-density of its returns given the days before.
+
+        Args:
+            later: The returns of the days that follow those seen so far, with the same series.
+        """
         self._copula("a density")
         frame = self._following(later)[0]
         return pd.Series(self.advanced(frame.to_numpy())[0], frame.index, name="log_density")
 
     @property
     def fitted(self) -> Fitted:
-        """Tomorrow's circuit, which `export_circuit` takes."""
+        """Tomorrow's Born machine, with four qubits a series, which `export_circuit` takes."""
         copula = self._copula("a circuit")
         if not isinstance(copula.law, BornResiduals):
             raise UnsupportedError("The scale regression has no circuit. Use the model born.")
@@ -116,20 +162,36 @@ class Forecaster(Value):
 
     @property
     def code(self) -> BinCode:
+        """The encoding that maps the circuit's bits to uncorrelated components."""
         return BinCode(self.series, len(self.relations.order), self._copula("bits").dcc.degrees)
 
     def decode(self, samples: Samples | ArrayLike, *, seed: int) -> pd.DataFrame:
-        """Tomorrow's returns for rows of bits, such as a device's measurements of the circuit."""
+        """Map measurements of tomorrow's circuit to returns, with a column for each series.
+
+        Args:
+            samples: Rows of bits, such as a device's measurements of `fitted`.
+            seed: The random seed that places each value within its bin.
+        """
         return self.mixed(self.code.decode(samples, seed=seed))
 
     def mixed(self, components: pd.DataFrame) -> pd.DataFrame:
-        """Tomorrow's returns for rows of what `code` decodes."""
+        """Map uncorrelated components to tomorrow's returns, with a column for each series.
+
+        Args:
+            components: One draw a row, as `code.decode` gives them.
+        """
         returns = self._tomorrow(components.to_numpy())
         self.relations.complete(returns)
         return self._frame(returns)
 
     def scenarios(self, n: int, *, seed: int) -> Floats:
-        """`sample` as an array. A model that resamples past days gives each of them once."""
+        """Draw tomorrow's returns like `sample`, but as an array with one scenario a row.
+
+        Args:
+            n: The number of draws. A model that resamples past days ignores it, and gives each of
+                those days once.
+            seed: The random seed. The same seed gives the same draws.
+        """
         if isinstance(self.shocks, DynamicCopula):
             return self.paths(n, 1, seed=seed)[:, 0]
         out = np.zeros((len(self.shocks.rows), 1, len(self.series)))
@@ -138,7 +200,15 @@ class Forecaster(Value):
         return out[:, 0]
 
     def advanced(self, returns: Floats) -> tuple[Floats, "Forecaster"]:
-        """`log_density` and `update` at once, for an array that needs no checks."""
+        """Do the work of `log_density` and `update` at once, without checking the input.
+
+        Args:
+            returns: The following days, with a row a day and the columns in the order of `series`.
+
+        Returns:
+            Each day's log-density, and the forecaster after those days, whose `last_day` is
+            unchanged.
+        """
         with serial_blas():
             shocks, scales, volatility = self.volatility.filtered(self.relations.modelled(returns))
             logs, law = self.shocks.advanced(shocks)
@@ -171,7 +241,7 @@ class Forecaster(Value):
             market_day.write_day(shocks, self.relations.order, day, out)
 
     def _tomorrow(self, components: Floats) -> Floats:
-        """Before the followers get what they follow."""
+        """Tomorrow's returns, before the series that follow others get those others' part."""
         out = np.zeros((len(components), 1, len(self.series)))
         with serial_blas():
             shocks = self._copula("bits").shocks(components.T.astype(np.float32, "C", copy=False))
@@ -235,8 +305,9 @@ class ForecastMixing(Value):
 
     @property
     def n_params(self) -> int:
-        """With the circuit's weights, of which its one parameter is the scale."""
+        """The shocks' parameters, less the one scale that the circuit counts as its own."""
         return self.forecaster.shocks.n_params - 1
 
     def returns(self, components: pd.DataFrame) -> pd.DataFrame:
+        """Map uncorrelated components to returns."""
         return self.forecaster.mixed(components)

@@ -36,11 +36,13 @@ class Garch(Value):
 
     @classmethod
     def constant(cls, mean: Floats, variance: Floats) -> "Garch":
+        """A model whose variances never change."""
         coefficients = np.column_stack([mean, variance, np.zeros((len(mean), 3))])
         return cls(coefficients, np.zeros(len(mean)), variance, variance)
 
     @property
     def n_params(self) -> int:
+        """The number of coefficients that are not zero."""
         return int(np.count_nonzero(self.coefficients))
 
     def filtered(self, returns: Floats) -> tuple[Floats, Floats, "Garch"]:
@@ -53,7 +55,7 @@ class Garch(Value):
 
 
 class SkewedT(NamedTuple):
-    """The law of each series' shocks (Hansen, 1994), with mean 0 and variance 1.
+    """The skewed Student-t of each series' shocks (Hansen, 1994), with mean 0 and variance 1.
 
     A share `resting` of the days lies in a narrow band at the middle instead.
     """
@@ -65,6 +67,7 @@ class SkewedT(NamedTuple):
     resting: Floats
 
     def quantiles(self, lower: Floats, upper: Floats) -> Floats:
+        """Each series' quantiles, at levels given as their lower and upper tail probabilities."""
         from scipy.special import stdtrit
 
         degrees, skew, a, b, resting = (each[:, None] for each in self)
@@ -77,7 +80,7 @@ class SkewedT(NamedTuple):
 
 
 def fit_garch(returns: Floats) -> tuple[Garch, SkewedT]:
-    """By maximum likelihood. The model stands before the first day."""
+    """Fit each series by maximum likelihood. The model's state is that before the first day."""
     zeros = returns == 0
     halted = np.logical_and.reduce(
         [np.pad(zeros, [(k, 0), (0, 0)])[: len(zeros)] for k in range(HALTED + 1)]
@@ -86,7 +89,8 @@ def fit_garch(returns: Floats) -> tuple[Garch, SkewedT]:
     fits = np.array(
         [_fit_one(x[~gone]) for x, gone in zip(returns.T, (halted | zeros & stale).T, strict=True)]
     )
-    # Only as far as it has rested lately too, and a halt says nothing of the days after it.
+    # The share of days without a move, capped by that of the latest days and by how often such
+    # a stretch begins, since one long halt says nothing of the days after it.
     resting = np.minimum(*(part.mean(axis=0) for part in (zeros, zeros[-_FEWEST_DAYS:])))
     resting = np.minimum(
         resting, (zeros[1:] & ~zeros[:-1]).sum(axis=0) / (~zeros[:-1]).sum(axis=0).clip(1)

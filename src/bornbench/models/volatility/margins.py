@@ -10,20 +10,24 @@ import numpy as np
 from bornbench.core.values import Floats, Value, floats
 from bornbench.kernels.market_day import SCORE_KNOTS, Singles
 
-# By series and level. A level comes as its two tails, so that neither loses digits.
 Quantiles: TypeAlias = Callable[[Floats, Floats], Floats]
+"""Gives the shocks' quantiles, by series and level.
+
+A level comes as its two tail probabilities, so that neither loses digits.
+"""
 
 _RAREST = 1e-6  # Beyond this tail the map goes on in a line.
 
 
 @attrs.frozen(eq=False, repr=False)
 class Margins(Value):
-    """Linear between the `shocks` that it has, for each series, at the scores `SCORE_KNOTS`."""
+    """A piecewise linear map from scores to shocks, with each series' `shocks` at `SCORE_KNOTS`."""
 
     shocks: Floats = attrs.field(converter=floats)
 
     @functools.cached_property
     def pieces(self) -> Singles:
+        """The intercept and the slope of each piece, for each series."""
         return linear_pieces(SCORE_KNOTS, self.shocks)
 
     def scores(self, shocks: Floats) -> tuple[Floats, Floats]:

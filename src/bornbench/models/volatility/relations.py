@@ -23,6 +23,7 @@ class Relations(Value):
     loadings: Floats = attrs.field(converter=floats)
 
     def modelled(self, returns: Floats) -> Floats:
+        """The columns in `order`, each follower less the part that the other series explain."""
         left = returns.copy()
         left[:, self.followers] -= returns @ self.loadings.T
         return left[:, self.order]
@@ -41,7 +42,10 @@ class Relations(Value):
 
 
 def find_relations(returns: Floats) -> Relations:
-    """Margins that bend each series on its own would break a linear relation."""
+    """Find the series that are linear in earlier ones, and put similar series together.
+
+    They are taken out because a separate margin for each series would break the relation.
+    """
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     (days, n), sizes = returns.shape, np.linalg.norm(returns, axis=0)

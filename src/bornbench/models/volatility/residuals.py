@@ -1,4 +1,4 @@
-"""What DCC-t leaves: a residual for each component, its bin, and what foretells that bin."""
+"""What DCC-t leaves unexplained: each component's residual, its bin, and what predicts that bin."""
 
 import abc
 import functools
@@ -26,10 +26,15 @@ _RIDGES = np.array(
     ]
 )
 BLOCKS = 5
+"""The blocks of time on which the ridge penalty is cross-validated."""
 
 
 class Residuals(NamedTuple):
-    """Days or paths by component and then day. Under DCC-t, row j is a t of `degrees` + j."""
+    """The residuals of days or paths, indexed by component and then day.
+
+    Under DCC-t, row j is a Student-t with `degrees + j` degrees of freedom. `codes` holds each
+    residual's outcome: twice the bin of its size, plus 1 if it is positive.
+    """
 
     values: Floats
     codes: Codes
@@ -38,11 +43,14 @@ class Residuals(NamedTuple):
 
 
 class ResidualLaw(abc.ABC):
+    """A distribution of the residuals given their features, which refines that of DCC-t."""
+
     __slots__ = ()
 
     @property
     @abc.abstractmethod
-    def n_params(self) -> int: ...
+    def n_params(self) -> int:
+        """The number of fitted parameters."""
 
     @abc.abstractmethod
     def log_ratio(self, residuals: Residuals) -> Floats:
@@ -50,11 +58,11 @@ class ResidualLaw(abc.ABC):
 
     @abc.abstractmethod
     def draw(self, memory: Singles, degrees: float, key: Key) -> tuple[Codes, Singles]:
-        """The codes and the residuals of a path for each column of the memory."""
+        """Draw the outcomes and the residuals of one day, for each column of the memory."""
 
 
 def split(components: Floats, degrees: float) -> tuple[Floats, Codes]:
-    """The residuals of each row of components, and their codes. `market_day.join` undoes it."""
+    """The residuals of each row of components, and their outcomes. `market_day.join` undoes it."""
     squares, n = np.square(components.T), components.shape[1]
     before = degrees + squares.cumsum(axis=0) - squares
     values = components.T * np.sqrt((degrees + np.arange(n))[:, None] / before.clip(degrees))
@@ -66,6 +74,7 @@ def split(components: Floats, degrees: float) -> tuple[Floats, Codes]:
 
 @functools.lru_cache(8)
 def edges(degrees: float, n: int) -> Floats:
+    """For each of `n` components, the sizes of residual that separate the bins."""
     from scipy.special import stdtrit
 
     return floats(-stdtrit(degrees + np.arange(n)[:, None], EDGES[1:-1] / 2))
@@ -81,18 +90,19 @@ def tails(degrees: float, n: int, thickening: float = 0.0) -> Singles:
 
 
 def for_each_path(memory: Singles, paths: int) -> Singles:
+    """Copy the memory for each path, along a new last axis."""
     return np.repeat(memory[:, :, None], paths, axis=2)
 
 
 def of_one_day(components: Floats, degrees: float, memory: Singles) -> Residuals:
-    """Rows that might each be the next day."""
+    """The residuals of rows that are alternatives for the next day."""
     values, codes = split(components, degrees)
     found = market_day.features(codes, for_each_path(memory, len(components)))
     return Residuals(values, codes, found, degrees)
 
 
 def of_history(components: Floats, degrees: float, memory: Singles) -> tuple[Residuals, Singles]:
-    """Rows that follow each other, and the memory before each and after the last."""
+    """The residuals of consecutive days, and the memory before each day and after the last."""
     values, codes = split(components, degrees)
     memories = market_day.memories(codes, for_each_path(memory, 1))
     found = market_day.features(codes, memories[:, :, :-1].copy())
@@ -100,12 +110,12 @@ def of_history(components: Floats, degrees: float, memory: Singles) -> tuple[Res
 
 
 def weighed(weights: Floats, features: Singles) -> Floats:
-    """By component, node and day."""
+    """The features times their weights, indexed by component, node and day."""
     return np.concatenate([weights[0] @ features[:1], weights[1] @ features[1:]])
 
 
 def design(residuals: Residuals) -> Floats:
-    """A row for each day and then component. The last columns are the market's own."""
+    """The design matrix, with a row for each day and component. The market's columns are last."""
     n, _, days = residuals.features.shape
     rows = np.zeros((days, n, FEATURES + len(_OF_THE_MARKET)))
     rows[:, :, :FEATURES] = residuals.features.transpose(2, 0, 1)
@@ -114,7 +124,7 @@ def design(residuals: Residuals) -> Floats:
 
 
 def by_role(weights: Floats) -> Floats:
-    """From rows for the columns of `design`, those of the market and of all other components."""
+    """Split weights on the columns of `design` into the market's and all other components'."""
     both = np.array([weights[:, :FEATURES]] * 2)
     both[0][:, _OF_THE_MARKET] += weights[:, FEATURES:]
     return both

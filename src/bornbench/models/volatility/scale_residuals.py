@@ -15,21 +15,28 @@ from bornbench.models.volatility.residuals import ResidualLaw, Residuals
 
 @attrs.frozen(eq=False, repr=False)
 class ScaleResiduals(Value, ResidualLaw):
-    """`weights` are by role, and `thickening` adds to one over each residual's degrees."""
+    """Student-t residuals whose log-scale is `weights` times the features.
+
+    The weights are by role: the market, or any other component. `thickening` fattens the tails, by
+    adding to the reciprocal of each residual's degrees of freedom.
+    """
 
     weights: Floats = attrs.field(converter=floats)
     thickening: float
 
     @property
     def n_params(self) -> int:
+        """The number of shared weights and of the market's own, and 1 for the thickening."""
         return int(self.weights[1].size + (self.weights[0] != self.weights[1]).sum()) + 1
 
     def log_ratio(self, residuals: Residuals) -> Floats:
+        """For each day, the logarithm of its density over DCC-t's."""
         logs = shared.weighed(self.weights, residuals.features)[:, 0]
         own = _log_density(residuals, logs, self.thickening)
         return np.asarray((own - _log_density(residuals, 0 * logs, 0)).sum(axis=0))
 
     def draw(self, memory: Singles, degrees: float, key: Key) -> tuple[Codes, Singles]:
+        """Draw scaled Student-t residuals, with the bin and the sign of each."""
         n, paths = len(memory) - 1, memory.shape[2]
         codes, values = np.empty((n, paths), np.uint8), np.empty((n, paths), np.float32)
         weights, edges = (k.astype(np.float32) for k in (self.weights, shared.edges(degrees, n)))
@@ -39,6 +46,7 @@ class ScaleResiduals(Value, ResidualLaw):
 
 
 def fit_scales(residuals: Residuals) -> ScaleResiduals:
+    """Fit the weights and the thickening by regularised maximum likelihood, alternately."""
     from scipy.optimize import minimize_scalar
 
     rows, thickening = shared.design(residuals), 0.02

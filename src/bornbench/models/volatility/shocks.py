@@ -1,4 +1,4 @@
-"""The joint law of a day's shocks."""
+"""The joint distribution of a day's shocks, which are its standardised returns."""
 
 import functools
 import itertools
@@ -16,7 +16,8 @@ from bornbench.models.volatility.correlation import Dcc
 from bornbench.models.volatility.margins import Margins
 from bornbench.models.volatility.residuals import ResidualLaw
 
-MOVING_SERIES = 29  # With more, a path keeps the correlation of its first day.
+MOVING_SERIES = 29
+"""With more series than this, a path keeps the correlation of its first day."""
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -28,10 +29,12 @@ class Resampled(Value):
     n_params = 0
 
     def advanced(self, shocks: Floats) -> tuple[Floats, "Resampled"]:
+        """NaN for each following day's log-density, and the window moved past those days."""
         after = Resampled(np.vstack([self.rows, shocks])[len(shocks) :])
         return np.full(len(shocks), np.nan), after
 
     def days(self, paths: int, key: Key) -> Iterator[Singles]:
+        """Yield the shocks of one day after another, by series and path."""
         random = generator(key)
         while True:
             yield self.rows[random.integers(len(self.rows), size=paths)].T.astype(np.float32, "C")
@@ -39,7 +42,7 @@ class Resampled(Value):
 
 @attrs.frozen(eq=False, repr=False)
 class DynamicCopula(Value):
-    """DCC-t on `margins`, whose residuals follow a `law` that has a `memory` of earlier days."""
+    """DCC-t on `margins`, with a distribution of its residuals and a `memory` of earlier days."""
 
     margins: Margins
     dcc: Dcc
@@ -48,10 +51,11 @@ class DynamicCopula(Value):
 
     @property
     def n_params(self) -> int:
+        """The number of parameters of the correlation and of the residuals."""
         return self.dcc.n_params + self.law.n_params
 
     def advanced(self, shocks: Floats) -> tuple[Floats, "DynamicCopula"]:
-        """The log-density of each following day, and the law after them."""
+        """The log-density of each following day, and the distribution after them."""
         scores, jacobians = self.margins.scores(shocks)
         components, logs, dcc = self.dcc.whitened(scores)
         found, memories = residuals.of_history(components, dcc.degrees, self.memory)
@@ -74,7 +78,7 @@ class DynamicCopula(Value):
             market_day.remember(codes, memory)
 
     def shocks(self, components: Singles) -> Singles:
-        """Tomorrow's, by series and path."""
+        """Map components to tomorrow's shocks, by series and path."""
         return self._through_margins(self.mixing @ components)
 
     def _through_margins(self, scores: Singles) -> Singles:
@@ -83,4 +87,5 @@ class DynamicCopula(Value):
 
     @functools.cached_property
     def mixing(self) -> Singles:
+        """The matrix from components to tomorrow's scores, in single precision."""
         return self.dcc.mixing.astype(np.float32)

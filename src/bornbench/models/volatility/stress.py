@@ -1,8 +1,8 @@
-"""Tomorrow, given the scores of some series.
+"""Stress scenarios: tomorrow's returns, given the scores of some series.
 
-Under DCC-t the other components are again a t, however rare the given move. A population of such
-draws is then reweighted in stages towards the law of the residuals, and shaken after each stage
-(sequential Monte Carlo, with the moves of Cotter et al., 2013).
+Under DCC-t the other components are again a Student-t, however rare the given move. A population of
+such draws is then reweighted in stages towards the distribution of the residuals, with Metropolis
+moves after each stage (sequential Monte Carlo, with the moves of Cotter et al., 2013).
 """
 
 import numpy as np
@@ -20,6 +20,7 @@ _ACCEPTED = 0.35
 def components_given(
     copula: DynamicCopula, series: Ints, scores: Floats, n: int, key: Key
 ) -> Floats:
+    """Draw `n` rows of tomorrow's components, given that these series have these scores."""
     size = max(_FEWEST, min(n, _POPULATION // len(copula.mixing)))
     parts = [_population(copula, series, scores, size, branch(key, k)) for k in range(0, n, size)]
     return np.vstack(parts)[:n]
