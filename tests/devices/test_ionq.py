@@ -168,6 +168,31 @@ def test_a_wrong_key_is_reported_but_not_shown(server):
     assert remote.spent == 0
 
 
+def test_a_key_as_read_from_a_file_works_and_a_broken_one_is_not_shown(server):
+    remote = bb.Remote(server.sampler(key=KEY + "\r\n"), STEP)
+    assert len(bb.Fitted(bb.Shots(CIRCUIT, 100, remote), PARAMS).sample(5, seed=0)) == 5
+    with pytest.raises(bb.InputError, match="line break") as caught:
+        bb.Remote(server.sampler(key=f"{KEY}\n{KEY}"), STEP)
+    assert KEY not in str(caught.value)
+
+
+def test_a_job_that_was_taken_before_a_timeout_is_charged_once(server, unbroken):
+    server.faults = {"post": [(408,)]}
+    run = bb.fit(task := objective(server), bb.Adam(), 2)
+    np.testing.assert_array_equal(run.fitted.params, unbroken)
+    assert (len(server.jobs), task.model.sampler.spent) == (2, 2 * STEP)
+
+
+def test_another_run_in_between_does_not_lose_a_paid_job(server):
+    saved = pickle.loads(pickle.dumps(bb.fit(objective(server), bb.Adam(), 0)))
+    task, server.faults = objective(server), {"results": [403]}
+    with pytest.raises(bb.DeviceError) as caught:
+        bb.fit(task, bb.Adam(), 1, start=saved)
+    bb.fit(task, bb.Adam(), 1, seed=1)
+    bb.fit(task, bb.Adam(), 1, start=caught.value.run)
+    assert len(server.jobs) == 2
+
+
 def test_a_saved_run_holds_no_key_and_resumes_its_queued_job(
     server, unbroken, tmp_path, monkeypatch
 ):
@@ -229,7 +254,10 @@ class Wrapper(cirq.Sampler):
 
 def test_ionq_needs_a_budget_even_inside_a_users_sampler(server):
     ionq = server.sampler()
-    for sampler in (ionq, *map(Wrapper, (Wrapper(ionq), ionq.run_sweep, ionq._service))):
+    for sampler in (
+        ionq,
+        *map(Wrapper, (Wrapper(ionq), ionq.run_sweep, ionq._service, [{0: ionq}])),
+    ):
         with pytest.raises(bb.UnsupportedError, match=r"cirq_ionq.*budget"):
             bb.Shots(CIRCUIT, sampler=sampler)
     bb.Shots(CIRCUIT, sampler=Wrapper(cirq.Simulator()))

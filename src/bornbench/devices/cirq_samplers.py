@@ -35,11 +35,12 @@ def require_free(sampler: object) -> None:
 
 
 def _held(thing: object, seen: set[int]) -> Iterator[object]:
-    """A sampler, its attributes and the objects of its bound methods, through any wrappers."""
+    """A sampler, its attributes and the objects of its bound methods, through wrappers and lists."""
     yield thing
-    if isinstance(thing, cirq.Sampler) and id(thing) not in seen:
+    if isinstance(thing, cirq.Sampler | dict | list | tuple) and id(thing) not in seen:
         seen.add(id(thing))
-        for part in vars(thing).values():
+        parts = vars(thing) if isinstance(thing, cirq.Sampler) else thing
+        for part in parts.values() if isinstance(parts, dict) else parts:
             yield from _held(getattr(part, "__self__", part), seen)
 
 

@@ -12,7 +12,7 @@ import cirq
 
 from bornbench.core.circuits import Circuit
 from bornbench.core.errors import DeviceError, InputError
-from bornbench.core.keys import Key
+from bornbench.core.keys import Key, branch
 from bornbench.core.values import Bits, Floats
 from bornbench.devices.cirq_samplers import programs, run_batch, shuffled
 from bornbench.devices.device import Device
@@ -60,7 +60,8 @@ class Account(Protocol):
 
 
 class Request(NamedTuple):
-    name: str
+    name: str  # Of the work, whichever run asks for it.
+    token: str  # Tells this run's jobs from others in a vendor's list.
     circuit: Circuit  # Its parameters are its angles.
     angles: Floats  # A row of angles for each circuit of the batch.
     device: Device | None
@@ -104,12 +105,16 @@ class Connection:
         size = self.circuits_a_call or len(angles)
         parts = {(request.name, k): angles[k : k + size] for k in range(0, len(angles), size)}
         account.require(shots * sum(len(parts[label]) for label in parts.keys() - self._calls))
+        rows: list[Bits] = []
         for label, part in parts.items():
             if label not in self._calls:
                 account.spend(shots * len(part))
                 self._calls[label] = background(functools.partial(self.send, request, part))
             request.deadline.wait(self._calls[label], math.inf, "the sampler")
-            if self._calls[label].exception():
-                self._calls.pop(label).result()
-        replies = [rows for label in parts for rows in self._calls.pop(label).result()]
-        return shuffled(replies, len(angles), shots, request.key, request.circuit.n_qubits)
+            # Only a call that failed, or whose reply is unusable, is sent again on resuming.
+            call, key = self._calls.pop(label), branch(request.key, label[1])
+            rows += shuffled(call.result(), len(part), shots, key, request.circuit.n_qubits)
+            self._calls[label] = call
+        for label in parts:
+            del self._calls[label]
+        return rows

@@ -141,7 +141,10 @@ class IonQConnection(Connection):
     def _among_listed(self, name: str, request: Request) -> str | None:
         # Unless the run is resumed, results that were already delivered must not be used again.
         used = self._failed if request.resumed else self._failed | self._received
-        return next((k for k in (self._listed or {}).get(name, ()) if k not in used), None)
+        return next(
+            (k for k in (self._listed or {}).get(f"{name}-{request.token}", ()) if k not in used),
+            None,
+        )
 
     def _submit_once(self, job: _Job, request: Request) -> str:
         """Send a job that IonQ does not list, unless an attempt is still under way."""
@@ -150,7 +153,7 @@ class IonQConnection(Connection):
             sent = self._submissions.get(job.name)
             if sent is None or (sent.done() and sent.exception()):
                 request.account.spend(cost)
-                sent = background(functools.partial(self._post, job, request.shots))
+                sent = background(functools.partial(self._post, job, request))
                 self._submissions[job.name] = sent
             deadline.wait(sent, ionq_api.PATIENCE, f"IonQ to accept job {job.name}")
             error = sent.exception() if sent.done() else TimeoutError("no answer")
@@ -165,10 +168,10 @@ class IonQConnection(Connection):
             deadline.sleep(pause, "IonQ's rate limit")
         raise DeviceError(f"IonQ did not take the job: {self._api.redacted(error)}")
 
-    def _post(self, job: _Job, shots: int) -> str:
+    def _post(self, job: _Job, request: Request) -> str:
         kind = "ionq.multi-circuit.v1" if job.circuits > 1 else "ionq.circuit.v1"
-        body = self._options | {"type": kind, "name": job.name, "shots": shots, "input": job.input}
-        return str(self._api.call("jobs", body=body)["id"])
+        body = {"type": kind, "name": f"{job.name}-{request.token}", "shots": request.shots}
+        return str(self._api.call("jobs", body=self._options | body | {"input": job.input})["id"])
 
     def _recover(self, name: str, error: BaseException, request: Request) -> str:
         """Look for a job that may have been created although its submission failed."""
@@ -179,7 +182,7 @@ class IonQConnection(Connection):
             if found := self._among_listed(name, request):
                 return found
         raise DeviceError(
-            f"Submitting to IonQ failed, and it lists no job named {name}: {cause} "
+            f"Submitting to IonQ failed, and it lists no job that starts with {name}: {cause} "
             "The job was not sent again. Resuming looks for it once more, and then sends it."
         )
 

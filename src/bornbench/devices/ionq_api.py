@@ -12,17 +12,18 @@ from urllib.parse import quote
 import orjson
 import requests
 
-from bornbench.core.errors import DeviceError
+from bornbench.core.errors import DeviceError, InputError
 from bornbench.devices.connection import Deadline, background
 
 PAUSES = [0.05 * 2**attempt for attempt in range(11)]  # Between attempts, in seconds.
 PATIENCE = 60  # Seconds for one request.
 _PAGE = 100
+_TIMED_OUT = (408, 499)  # A proxy may say so although IonQ has taken the job.
 _BATCH_RESULTS = "ionq.result.probabilities-aggregate.json.v1"
 
 
 class RefusedError(DeviceError):
-    """IonQ answered with a status from 400 to 499, so it has done nothing."""
+    """IonQ answered with a status from 400 to 499 that is no timeout, so it has done nothing."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -32,7 +33,10 @@ class RefusedError(DeviceError):
 class Api:
     def __init__(self, service: Any) -> None:
         self._url = service._client.url.rpartition("/")[0] + "/v0.4/"
-        self._headers, self._key = service._client.headers, str(service.api_key)
+        self._key = str(service.api_key).strip()  # A key read from a file ends in a newline.
+        if not (self._key.isascii() and self._key.isprintable()):  # requests would print it.
+            raise InputError("The IonQ key has a line break or a character outside ASCII.")
+        self._headers = service._client.api_headers(self._key)
 
     def call(
         self, path: str, query: Any = None, body: Any = None, timeout: float | None = None
@@ -46,7 +50,7 @@ class Api:
         message = f"{reply.status_code} {reply.reason}: {self.redacted(reply.text)}"
         raise (
             RefusedError(reply.status_code, message)
-            if reply.status_code < 500
+            if reply.status_code < 500 and reply.status_code not in _TIMED_OUT
             else DeviceError(message)
         )
 

@@ -149,11 +149,11 @@ class Remote:
         from bornbench.devices.connection import Deadline, Request
 
         token = self.token if training else self._own_token
-        name = fingerprint((circuit, population, shots, key, device, training, token))
+        name = fingerprint((circuit, population, shots, key, device, training))
         resumed, jobs = self._resuming and training, self.jobs if training else {}
         if resumed and name in self._latest:
             return self._latest[name]
-        work = name, circuit, population, device, shots, key
+        work = name, token, circuit, population, device, shots, key
         request = Request(*work, self, Deadline(self.timeout), jobs, resumed)
         rows = np.array(self._connection.measure(request))
         if training:
