@@ -1,10 +1,9 @@
-"""The figures of docs/forecasts.md: python -m perf.forecasts PART STOCKS.csv [WIDE.csv].
+"""The tables of docs/results/forecasts.md: python -m perf.forecasts PART STOCKS.csv [WIDE.csv].
 
 STOCKS is skfolio's file of 20 stocks from 1990, and WIDE five years of the S&P 500.
 """
 
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from bornbench.models.volatility import shocks
 from bornbench.models.volatility.born_residuals import fit_born
 from bornbench.models.volatility.fitting import Learned, drawn_scores, fit_copula
 from bornbench.models.volatility.garch import fit_garch
+from perf.markdown import print_table, with_range
 
 CURRENCIES = ["EUR", "JPY", "GBP", "CHF", "AUD", "CAD", "NZD", "SEK", "NOK", "SGD"]
 LEVELS = np.array([0.001, 0.01, 0.99, 0.999])
@@ -35,7 +35,7 @@ def stocks(file):
 def data_sets(narrow, wide):
     many = stocks(wide)
     return {
-        "4 pairs": bb.log_returns(bb.fx_prices(end=None)),
+        "4 FX pairs": bb.log_returns(bb.fx_prices(end=None)),
         "10 currencies": currencies(),
         "19 stocks": stocks(narrow).drop(columns="RRC"),
         "100 stocks": many.iloc[:, np.random.default_rng(0).choice(470, 100, replace=False)],
@@ -47,12 +47,12 @@ def likelihood(*files):
     """Nats a day over DCC-t on the last 30% of days. The last set is one path of DCC-t."""
     sets = data_sets(*files)
     null = bb.fit_forecaster(sets["19 stocks"], "dcc-t").paths(1, 8000, seed=0)[0]
-    for name, returns in (sets | {"drawn from DCC-t": null}).items():
+    for name, returns in (sets | {"Drawn from DCC-t": null}).items():
         earlier, later = bb.split(returns, 0.3, by="date")
-        base, row = bb.fit_forecaster(earlier, "dcc-t").log_density(later), {"data": name}
+        base, row = bb.fit_forecaster(earlier, "dcc-t").log_density(later), {"Data": name}
         for model in "born", "scale-regression":
             gains = by_period(bb.fit_forecaster(earlier, model).log_density(later) - base)
-            row[model] = "{:.3f} ({:.3f} to {:.3f})".format(gains.mean(), *paired_interval(gains))
+            row[f"`{model}`"] = with_range(gains.mean(), *paired_interval(gains))
         yield row
 
 
@@ -60,16 +60,16 @@ def backtests(narrow, *_):
     books = {"4 stocks": stocks(narrow)[BOOK], "20 stocks": stocks(narrow)}
     for name, returns in (books | {"6 currencies": currencies().iloc[:, :6]}).items():
         for model in "born", "dcc-t", "filtered-historical", "historical":
-            began = time.perf_counter()
             record = bb.backtest(returns, model)
             years = record.years.set_index("year")["breaches"]
+            rejections = (test for test in record.tests.itertuples() if not test.passed)
             yield {
-                "book": name,
-                **record.summary,
-                "percent": 100 * record.breaches / len(record.days),
-                **years[[2008, 2020]].rename(str),
-                **record.tests.set_index("test")["p_value"],
-                "seconds": time.perf_counter() - began,
+                "Portfolio": name if model == "born" else "",
+                "Model": f"`{model}`",
+                "Breaches": f"{record.breaches / len(record.days):.2%}",
+                **{f"In {year}": int(years[year]) for year in (2008, 2020)},
+                "FZ0": record.fz0,
+                "Rejected by": ", ".join(test.test for test in rejections),
             }
 
 
@@ -87,33 +87,38 @@ def margins(*files):
         for day in later:
             memories.append((after := after.advanced(day[None])[1]).shocks.memory)
         parts = born.stream_paths(200_000 // len(nominal), 250, seed=0)
-        wild = 100 * np.vstack([np.abs(part).max(axis=1) > 1 for part in parts]).mean()
+        wild = np.vstack([np.abs(part).max(axis=1) > 1 for part in parts]).mean()
         for days, memory in ("training", learned.memories), ("held out", np.stack(memories, 2)):
             drawn = drawn_scores(Learned(born.shocks, memory), 10**8 // len(nominal), 1)
             apply_margins(drawn, born.shocks.margins.pieces)
             below = np.array(list(map(np.searchsorted, drawn, nominal))) / drawn.shape[1]
             shares = np.abs(below - (LEVELS > 0.5)) / np.minimum(LEVELS, 1 - LEVELS)
-            ranges = (f"{k.mean():.2f} ({k.min():.2f} to {k.max():.2f})" for k in shares.T)
+            ranges = (with_range(k.mean(), k.min(), k.max(), 2) for k in shares.T)
             yield {
-                "data": name,
-                "days": days,
-                **dict(zip(LEVELS, ranges, strict=True)),
-                "wild %": wild,
+                "Data": name,
+                "Days": days,
+                **{f"{level:.1%}": cell for level, cell in zip(LEVELS, ranges, strict=True)},
+                "Wild paths": f"{wild:.2%}" if days == "training" else "",
             }
 
 
 def fixed_correlation(narrow, wide):
-    """The error of the risk figures where a path keeps its first correlation, in percent."""
+    """The error of the risk figures where a path keeps its first correlation."""
     for n, end in (30, "2015-09"), (30, "2018"), (100, "2015-09"), (100, "2018"):
         forecaster = bb.fit_forecaster(stocks(wide).loc[:end].iloc[:, :n])
         for days in 10, 250:
             figures = []
             for shocks.MOVING_SERIES in 0, n:
                 figures.append(bb.horizon_risk(forecaster, days, paths=2_000_000 // (days + 40)))
-            yield {"series": n, "to": end, "days": days, **100 * (figures[0] / figures[1] - 1)}
+            errors = figures[0] / figures[1] - 1
+            yield {
+                "Stocks": n,
+                "Fitted up to": end,
+                "Horizon in days": days,
+                **{f"`{name}`": f"{error:+z.1%}" for name, error in errors.items()},
+            }
 
 
 if __name__ == "__main__":
     parts = likelihood, backtests, margins, fixed_correlation
-    part = {each.__name__: each for each in parts}[sys.argv[1]]
-    print(pd.DataFrame(part(*sys.argv[2:])).round(3).to_string(index=False))
+    print_table({each.__name__: each for each in parts}[sys.argv[1]](*sys.argv[2:]))

@@ -1,9 +1,10 @@
-"""How the discriminator's error moves with fewer than 1,000 trees: python -m perf.forest_size."""
+"""The table of docs/results/forest-size.md: python -m perf.forest_size."""
 
 import numpy as np
 import pandas as pd
 
 import bornbench as bb
+from perf.markdown import print_table
 
 TREES = (25, 50, 100, 200, 300)
 SEEDS = range(10)
@@ -18,10 +19,11 @@ def contests(returns, seed):
         means = code.encode(train.iloc[:, :series]).bits.mean(axis=0)
         fake = bb.Samples(rng.random((rows, code.n_bits)) < means)
         yield f"{code.n_bits} bits", fake, code.encode(held_out.iloc[:, :series])
-    yield "4 series", rng.multivariate_normal(train.mean(), train.cov(), rows), held_out
+    yield "4 series of returns", rng.multivariate_normal(train.mean(), train.cov(), rows), held_out
 
 
 def moves():
+    """How the discriminator's error changes with fewer than 1,000 trees."""
     returns = bb.log_returns(bb.fx_prices())
     for seed in SEEDS:
         for name, fake, real in contests(returns, seed):
@@ -32,5 +34,7 @@ def moves():
 
 if __name__ == "__main__":
     table = pd.DataFrame(moves(), columns=["data", "trees", "move"])
-    summary = table.groupby(["data", "trees"], sort=False)["move"].agg(["mean", "std"])
-    print(summary.unstack().round(4).to_string())
+    rows = {name: {"Data": name} for name in table["data"]}
+    for (name, trees), move in table.groupby(["data", "trees"])["move"]:
+        rows[name][f"{trees} trees"] = f"{move.mean():z.3f} ({move.std():.3f})"
+    print_table(rows.values())

@@ -1,4 +1,4 @@
-"""The figures of docs/search.md: python -m perf.searches PART FOLDER.
+"""The tables of docs/results/search.md: python -m perf.searches PART FOLDER.
 
 FOLDER holds the OR-Library's port1.txt to port5.txt, and ten-assets.csv with the best values.
 For `tracking` and `wide`, give a file of prices in its place.
@@ -23,6 +23,7 @@ from bornbench.subset_search.ledger import Ledger, Spent
 from bornbench.subset_search.search import METHODS, run
 from perf.cases.searches import by_scip
 from perf.forecasts import stocks
+from perf.markdown import print_table
 
 POINTS, K, BOUNDS, MOST = (25, 45, 49), 10, (0.01, 1), 20_000
 TRIALS = 60
@@ -103,28 +104,34 @@ def tune(folder):
         few = sorted(methods, key=lambda method: needed(programs, method, range(4)))[:6]
         scores = {method: needed(programs, method, range(4, 24)) for method in few}
         for method in sorted(scores, key=scores.get)[:2]:
-            yield {"method": method, "evaluations": scores[method]}
+            yield {"Method": f"`{method}`", "Evaluations": round(scores[method])}
 
 
 def evaluations(folder):
     programs = list(solved(folder, ["port1", "port2", "port4", "port5"]))
     for name in "guided", *GRIDS:
-        yield {"method": name, "evaluations": needed(programs, METHODS.get(name, name), range(30))}
+        count = needed(programs, METHODS.get(name, name), range(30))
+        yield {"Method": f"`{name}`", "Evaluations to the optimum": round(count)}
 
 
 def frontiers(folder):
     rows = list(points(folder))
     for method in "guided", "born":
         bb.best_portfolio(*rows[0][1:], K, method=method)
+        began, reached = time.process_time(), []
         for seed in range(5):
-            began, options = time.process_time(), {"bounds": BOUNDS, "method": method, "seed": seed}
+            options = {"bounds": BOUNDS, "method": method, "seed": seed}
             gaps = [
                 bb.best_portfolio(*moments, K, trade_off=row.trade_off, **options).objective
                 - row.objective
                 for row, *moments in rows
             ]
-            reached = (np.array(gaps) < 1e-9).sum()
-            yield {"method": method, "reached": reached, "seconds": time.process_time() - began}
+            reached.append((np.array(gaps) < 1e-9).sum())
+        yield {
+            "Method": f"`{method}`",
+            "Best known values reached, worst seed": f"{min(reached)} of {len(rows)}",
+            "Seconds for all, mean": (time.process_time() - began) / 5,
+        }
 
 
 def peers(folder):
@@ -184,7 +191,7 @@ def by_protes(program, evaluations, seed):
 
 def tracking(file):
     """The tracking error of 10 stocks against all in equal parts, in percent over the best."""
-    returns, found = np.expm1(stocks(file)), []
+    returns, found = np.expm1(stocks(file)), {}
     for n, days in (100, 1258), (200, 500), (470, 1258):
         part = returns.iloc[-days:, :n].to_numpy()
         gaps = part - part.mean(axis=1, keepdims=True)
@@ -197,8 +204,9 @@ def tracking(file):
         }
         best = min(searched(program, "guided", 10, 200_000).min(), *map(min, least.values()))
         excess = {name: 100 * (np.sqrt(np.divide(k, best)).mean() - 1) for name, k in least.items()}
-        found.append({"stocks": n, **excess})
-    return found
+        for name, percent in excess.items():
+            found.setdefault(name, {"Method": f"`{name}`"})[f"{n} stocks"] = percent
+    return found.values()
 
 
 def wide(file):
@@ -218,4 +226,4 @@ if __name__ == "__main__":
         sys.argv[1]
     ]
     with bb.threads(1):
-        print(pd.DataFrame(part(sys.argv[2])).round(2).to_string(index=False))
+        print_table(part(sys.argv[2]), digits=2 if part is peers else 1)

@@ -1,4 +1,4 @@
-"""The figures of docs/benchmark.md and docs/compare.md: python -m perf.verdicts PART."""
+"""The tables of docs/results/false-alarms.md and placement.md: python -m perf.verdicts PART."""
 
 import collections
 import itertools
@@ -9,10 +9,22 @@ import numpy as np
 
 import bornbench as bb
 from bornbench.contenders import Born, Tuned
+from perf.markdown import print_table
+
+RIVALS = {
+    "twin": "Equal models, random splits",
+    "independent-series": "Different models, random splits",
+}
+SETUPS = {
+    "random": "Equal models, random splits",
+    "date": "Equal models, a split by date",
+    "samples": "Equal models that only sample, random splits",
+    "known": "Equal models, a known distribution",
+}
 
 
 class Reseeded:
-    """The same law with other draws, so that a model can meet itself."""
+    """The same distribution with other draws, so that a model can meet itself."""
 
     def __init__(self, model, name=""):
         self.model, self.shift = model, 1 + sum(name.encode())
@@ -38,20 +50,22 @@ def calibration(trials=200):
     for seed, first in enumerate(np.linspace(0, len(returns) - 1000, trials, dtype=int)):
         days, models = returns[first : first + 1000], ["gaussian-copula", "independent-series"]
         results = bb.compare(days, {"twin": twin}, models=models, trees=30, seed=seed, workers=1)
-        for rival in "twin", "independent-series":
+        for rival, setup in RIVALS.items():
             pair = results[results["model"].isin(["gaussian-copula", rival])]
-            counts[f"forest, copula against {rival}"] += bb.verdict(pair).winner is not None
+            counts[setup, "error"] += bb.verdict(pair).winner is not None
         rows = bb.fit_code(days, 3, "tails").encode(days)
         for name, task, field, scores in (
             ("random", bb.tasks.returns(days, 3), copies, ["log_likelihood", "var_error"]),
             ("date", bb.tasks.returns(days, 3, split="date"), copies, ["log_likelihood", "ks"]),
             ("samples", bb.tasks.bits(rows), samplers, [None]),
-            ("law", bb.tasks.cardinality(6, 2, 100), copies, ["kl", "valid_share"]),
+            ("known", bb.tasks.cardinality(6, 2, 100), copies, ["kl", "valid_share"]),
         ):
             results = bb.benchmark(task, field, trials=1, seed=seed, workers=1)
             for score in scores:
-                counts[f"{name}, {score}"] += results.verdict(score).winner is not None
-    yield {"trials": trials, **counts}
+                counts[SETUPS[name], score] += results.verdict(score).winner is not None
+    for (setup, score), count in sorted(counts.items(), key=lambda item: item[0][0]):
+        judge = f"`{score}`" if score else "`error`, `mmd` and `parity_error` together"
+        yield {"Comparison": setup, "Metric": judge, "Winners named": f"{count} of {trials}"}
 
 
 def placement():
@@ -63,12 +77,17 @@ def placement():
         born = {k: Born(k, loss=None, layers=layers) for k in ("lattice", "placed")}
         field = {k: Tuned(one, {"warm": [False, True]}) for k, one in born.items()}
         results = bb.benchmark(bb.tasks.returns(returns, bits, code), field, trials=4)
-        gain = results.verdict().leads("placed").iloc[0][["low", "high"]].tolist()
+        low, high = results.verdict().leads("placed").iloc[0][["low", "high"]]
         means = results.table.set_index("model")["log_likelihood"]
-        yield {"qubits": 4 * bits, "layers": layers, "code": code, **means, "gain": gain}
+        yield {
+            "Qubits": 4 * bits,
+            "Layers": layers,
+            "Encoding": f"`{code}`",
+            "Chip's order": means["lattice"],
+            "Placed": means["placed"],
+            "95% interval of the gain": f"{low:.2f} to {high:.2f}",
+        }
 
 
 if __name__ == "__main__":
-    for row in {"calibration": calibration, "placement": placement}[sys.argv[1]]():
-        shown = {name: v if isinstance(v, str) else np.round(v, 3) for name, v in row.items()}
-        print(*(f"{name}={value}" for name, value in shown.items()), flush=True)
+    print_table({"calibration": calibration, "placement": placement}[sys.argv[1]]())

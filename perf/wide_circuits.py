@@ -1,4 +1,7 @@
-"""Held-out scores of wide circuits: python -m perf.wide_circuits grown | moments PRICES.csv.gz."""
+"""The tables of docs/results/wide-circuits.md.
+
+python -m perf.wide_circuits starts | grown | moments PRICES.csv.gz
+"""
 
 import sys
 import time
@@ -7,6 +10,38 @@ import numpy as np
 import pandas as pd
 
 import bornbench as bb
+from perf.markdown import print_table
+
+
+def starts():
+    """The forest's error after 300 Sinkhorn steps at 28 qubits, from several kinds of start."""
+    training, held_out = bb.split(bb.log_returns(bb.fx_prices()))
+    code = bb.fit_code(training, bits=7)
+    data, real = code.encode(training), code.encode(held_out)
+    born = bb.born_machine(bb.lattice_ansatz(bb.aspen(28), layers=2))
+    objective = bb.Divergence(born, data, bb.Sinkhorn(), batch=250)
+
+    def trained(seed, start=None):
+        return bb.fit(objective, bb.Adam(), steps=300, seed=seed, start=start)
+
+    def row(name, runs):
+        draws = (run.fitted.sample(len(real), seed=1) for run in runs)
+        errors = [bb.discriminator_error(rows, real, trees=200) for rows in draws]
+        spread = f"{min(errors):.2f} to {max(errors):.2f}" if len(runs) > 1 else ""
+        return {"Start": name, "Runs": len(runs), "Mean error": np.mean(errors), "Range": spread}
+
+    random = [trained(seed) for seed in range(10)]
+    best = min(random, key=lambda run: run.losses[-50:].mean())
+    even = [trained(k, np.random.default_rng(k).normal(np.pi / 2, 0.1, 56)) for k in range(5)]
+    angles = np.r_[2 * np.arcsin(np.sqrt(data.bits.mean(axis=0))), np.zeros(28)]
+    marginal = [trained(seed, angles) for seed in range(5)]
+    rows = (
+        row("Random, the default", random),
+        row("The one of those with the lowest training loss", [best]),
+        row("Every angle at pi/2, with noise of 0.1", even),
+        row("The first layer at the data's marginals, the second at zero", marginal),
+    )
+    print_table(rows, digits=2)
 
 
 def grown():
@@ -67,4 +102,4 @@ def moments(stock_file):
 
 
 if __name__ == "__main__":
-    {"grown": grown, "moments": moments}[sys.argv[1]](*sys.argv[2:])
+    {"starts": starts, "grown": grown, "moments": moments}[sys.argv[1]](*sys.argv[2:])
