@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 export UV_COMPILE_BYTECODE := 1
 
-.PHONY: demo test lint perf perf-baseline perf-table setup pins
+.PHONY: demo test lint docs pictures perf perf-baseline perf-table setup pins
 
 demo: setup
 	$(BIN)/bornbench compare
@@ -17,6 +17,16 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/sphinx-build --quiet --fail-on-warning --keep-going docs build/site
+	@echo "Open build/site/index.html."
+
+# Each tutorial's code saves its own pictures.
+pictures: setup
+	mkdir -p build
+	$(BIN)/pytest -q tests/test_docs.py -k "examples_run and tutorials" --basetemp build/pictures
+	cp build/pictures/*[0-9]/*.png docs/tutorials
 
 # glibc otherwise returns freed arrays to the system at whim, and page faults swamp the gate's times.
 perf perf-baseline: export MALLOC_MMAP_THRESHOLD_ := 33554432

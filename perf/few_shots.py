@@ -1,4 +1,4 @@
-"""What shots buy: python -m perf.few_shots icans | mitigation."""
+"""What shots buy: python -m perf.few_shots icans | mitigation | distributions."""
 
 import sys
 
@@ -61,12 +61,8 @@ def icans():
 
 
 def mitigation(shots=100_000):
-    noises = {
-        "`ASPEN_GATES`": bb.ASPEN_GATES,
-        "Depolarising, 0.1% and 1%": bb.GateNoise(
-            one_qubit_depolarising=0.001, two_qubit_depolarising=0.01
-        ),
-    }
+    depolarising = bb.GateNoise(one_qubit_depolarising=0.001, two_qubit_depolarising=0.01)
+    noises = {"`ASPEN_GATES`": bb.ASPEN_GATES, "Depolarising, 0.1% and 1%": depolarising}
     rows = []
     for pairs, bits in ((2, 2), (2, 3), (2, 4)):
         circuit, data = problem(pairs, bits)
@@ -98,5 +94,35 @@ def mitigation(shots=100_000):
     print(pd.DataFrame(rows, columns=columns).to_markdown(index=False, floatfmt=".2g"))
 
 
+def distributions(shots=1_000_000):
+    lattice, counted = bb.lattice_ansatz(bb.aspen(8), 2), bb.cardinality_ansatz(6, 3)
+    noisy = bb.Noisy(bb.StateVector(lattice))
+    cases = {
+        "`mitigate`, 8 qubits, `ASPEN_READOUT`": (
+            noisy,
+            lambda rows, seed: bb.mitigate(rows, bb.calibrate_readout(noisy, seed=seed)),
+        ),
+        "`postselect`, 3 of 6 qubits, `ASPEN_GATES`": (
+            bb.DensityMatrix(counted),
+            lambda rows, seed: bb.postselect(rows, ones=3),
+        ),
+    }
+    rows = []
+    for name, (model, mend) in cases.items():
+        errors = []
+        for seed in SEEDS:
+            params = model.circuit.random_params(seed)
+            ideal = bb.Fitted(bb.StateVector(model.circuit), params).table()
+            measured = bb.Fitted(model, params).sample(shots, seed=seed).table()
+            errors.append(
+                [1 - 2 * bb.bayes_error(p, ideal) for p in (measured, mend(measured, seed))]
+            )
+        before, after = np.transpose(errors)
+        removed = (f"{share(1 - after / before):.0%}" for share in (np.median, np.min))
+        rows.append((name, np.median(before), np.median(after), *removed))
+    columns = ["Method", "Measured", "Mitigated", "Median removed", "Least removed"]
+    print(pd.DataFrame(rows, columns=columns).to_markdown(index=False, floatfmt=".3f"))
+
+
 if __name__ == "__main__":
-    {"icans": icans, "mitigation": mitigation}[sys.argv[1]]()
+    {"icans": icans, "mitigation": mitigation, "distributions": distributions}[sys.argv[1]]()

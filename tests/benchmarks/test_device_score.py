@@ -53,7 +53,7 @@ def test_counts_need_their_bit_order():
         bb.score_device(flip, bb.Samples([[0, 0, 1]]), bit_order="little")
 
 
-@pytest.mark.parametrize("counts", [{}, {"1": 3}, {16: 3}, {-1: 3}, {"0001": -1}, {"0001": 0.5}])
+@pytest.mark.parametrize("counts", [{}, {"11": 3}, {16: 3}, {-1: 3}, {"0001": -1}, {"0001": 0.5}])
 def test_bad_counts_are_refused(counts):
     with pytest.raises(bb.InputError):
         bb.score_device(FITTED, counts, bit_order="big")

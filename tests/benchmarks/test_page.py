@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from bornbench import InputError
-from bornbench.benchmarks.claims import Claim
+from bornbench.benchmarks.claims import Claim, claim_table
 from bornbench.benchmarks.html_page import Section, page_path, write_page
 from bornbench.plots.style import axes, panels, plain
 from bornbench.storage.csv_text import csv_text
@@ -47,7 +47,7 @@ def page(tmp_path_factory):
         tmp_path_factory.mktemp("page") / "new",
         MARKUP,
         summary=MARKUP,
-        claims=[Claim(MARKUP, FORMULA, 0.2, (0.1, 0.3), above=0)],
+        claims=claim_table([Claim(MARKUP, FORMULA, 0.2, (0.1, 0.3), above=0)]),
         sections=[Section(MARKUP, MARKUP, {"picture": labelled(MARKUP)}, {"table": table})],
         settings={"series": (MARKUP, FORMULA)},
         reconstructions=[MARKUP],

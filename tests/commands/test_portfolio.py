@@ -239,7 +239,9 @@ def test_the_command_reads_a_file_with_gaps_and_writes_its_page(tmp_path):
 def test_the_reproduction_has_every_figure_and_claim(tmp_path, monkeypatch):
     tiny = {"sizes": [4, 6], "levels": [0.0025], "universes": 2}
     monkeypatch.setattr(alcazar, "_QUICK", tiny)
-    claims = alcazar.reproduce_alcazar(tmp_path, quick=True, seed=0, workers=1)
+    judged = alcazar.reproduce_alcazar(tmp_path, quick=True, seed=0, workers=1)
+    claims = [claim for judgement in judged for claim in judgement.claims]
+    assert all(len(judgement.settings) == 2 for judgement in judged)
     pictures = {path.stem for path in tmp_path.glob("*.png")}
     assert pictures == {"frontier", "scaling", "wins", "scaling-k", "wins-k"}
     assert len({claim.statement for claim in claims}) == 12

@@ -135,3 +135,10 @@ def test_the_chain_finds_an_order_that_the_means_do_not_show():
 def test_a_chain_refuses_another_count():
     with pytest.raises(bb.InputError, match="must have 2 ones"):
         bb.fit(bb.Likelihood(bb.CountChain(range(4), 2), bb.Samples([[1, 0, 0, 0]])), bb.Adam(), 1)
+
+
+def test_a_state_of_any_norm_is_scored_under_readout_errors():
+    model, rows = bb.MatrixProduct(3, 2), bb.Samples(bb.Table(np.ones(8)).bits)
+    params, perfect = 2 * model.init(0), np.tile(np.eye(2), (3, 1, 1))
+    plain, read = (model.score(params, rows, np.arange(8.0), each) for each in (None, perfect))
+    np.testing.assert_allclose(np.concatenate(read), np.concatenate(plain), atol=1e-9)

@@ -12,7 +12,7 @@ from bornbench.papers.coyle import claims, plan, run, trials
 from bornbench.papers.coyle.claims import largest, smallest
 
 FIGURES = ["3", "5", "7", "9", "10", "11", "12", "13", "14", "A1", "A2", "B1", "B2", "B3"]
-TINY = plan.Effort(runs=2, steps=3, checkpoints=1, checkpoint_trees=4, trees=4, pilots=1)
+TINY = plan.Effort(most_runs=2, steps=3, checkpoints=1, checkpoint_trees=4, trees=4, pilots=1)
 
 
 def test_the_command_draws_every_figure_and_judges_every_claim(tmp_path, monkeypatch):
@@ -42,12 +42,15 @@ def test_the_command_draws_every_figure_and_judges_every_claim(tmp_path, monkeyp
     chosen = pilots.merge(runs[["problem", "model", "tuned"]].drop_duplicates())
     best = pilots.groupby(["problem", "model"], sort=False)["error"].max()
     assert list(chosen["error"]) == list(best)
-    assert len(list((out / "cells").iterdir())) == len(runs) + len(pilots)
+    assert set(pd.read_csv(out / "settings.csv")["claim"]) == set(told["claim"])
+    assert pd.read_csv(out / "modern.csv")["born-grown"].between(0, 1).sum() == 9
 
 
 @pytest.mark.parametrize("model", [plan.BORN, plan.RBM])
 def test_a_trial_learns(model):
-    effort = plan.Effort(runs=1, steps=80, checkpoints=2, checkpoint_trees=8, trees=8, pilots=0)
+    effort = plan.Effort(
+        most_runs=1, steps=80, checkpoints=2, checkpoint_trees=8, trees=8, pilots=0
+    )
     task = trials.task_of(bb.log_returns(bb.fx_prices()), plan.P22, effort)
     results = bb.benchmark(
         task, {"one": trials.contender_of(model, effort, 2.0)}, trials=None, runs=1
@@ -59,12 +62,12 @@ def test_a_trial_learns(model):
 def claims_of(runs):
     """Each curve rises from 0 to its run's error."""
     ends = runs.assign(step=10, forest_error=runs["error"])
-    return claims.claims_of(runs, pd.concat([ends.assign(step=0, forest_error=0), ends]))
+    return claims.judgements_of(runs, pd.concat([ends.assign(step=0, forest_error=0), ends]))
 
 
 def as_the_paper_says():
     rows = []
-    for problem, model in plan.entries():
+    for problem, model in claims.entries():
         error = 0.3
         if isinstance(model, plan.Born):
             error += 0.01 * problem.n - 0.1 * (model.method != "Sinkhorn")
@@ -80,21 +83,31 @@ def as_the_paper_says():
 
 def test_each_claim_can_hold_and_can_fail():
     runs = as_the_paper_says()
-    assert {claim.verdict for claim in claims_of(runs)} == {"holds"}
+    assert {claim.verdict for j in claims_of(runs) for claim in j.claims} == {"holds"}
+    assert [j.verdict for j in claims_of(runs)].count("needs hardware") == 2
 
     measures = ["error", "qq_gap", "final_entanglement"]
     failed = set()
-    for seed in range(12):
+    for seed in range(3):
         shifts = np.random.default_rng(seed).normal(size=(len(runs) // 5, 3)).repeat(5, axis=0)
-        runs[measures] = shifts
-        failed |= {c.statement for c in claims_of(runs) if c.verdict == "does not hold"}
-    assert len(failed) == len(claims_of(runs))
+        runs[measures] = shifts - 0.5 * seed
+        judged = claims_of(runs)
+        failed |= {c.statement for j in judged for c in j.claims if c.verdict == "does not hold"}
+    assert len(failed) == len(judged)
+
+
+def test_a_verdict_names_the_choice_that_it_rests_on():
+    runs = as_the_paper_says()
+    runs.loc[~runs["problem"].str.contains("shifted"), "final_entanglement"] = 0.5
+    (judged,) = (j for j in claims_of(runs) if "close to zero" in j.claims[0].statement)
+    assert judged.verdict == "depends"
+    assert judged.note.startswith(f"On {plan.ZERO}. It holds in 2 of 4 settings")
 
 
 def test_optimisers_are_compared_at_equal_numbers_of_circuits():
     runs = as_the_paper_says().assign(error=0.4)
     runs.loc[runs["model"] == str(plan.GENETIC), "circuits"] = 200
-    (claim,) = (claim for claim in claims_of(runs) if "genetic" in claim.statement)
+    (claim,) = (j.claims[0] for j in claims_of(runs) if "genetic" in j.claims[0].statement)
     assert claim.figure == pytest.approx(0.2 - 0.1)
 
 

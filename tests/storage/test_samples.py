@@ -30,7 +30,7 @@ def first():
 
 @pytest.fixture(scope="module")
 def later():
-    names = "learned-structure.bb", "moments.bb"
+    names = "learned-structure.bb", "moments.bb", "machines.bb"
     files = [bb.load(Path(__file__).parent / "samples" / name) for name in names]
     return {part: [item for file in files for item in file[part]] for part in ("laws", "runs")}
 
@@ -114,3 +114,10 @@ def test_a_stored_search_goes_on_and_a_portfolio_keeps_its_names():
     stored = bb.load(Path(__file__).parent / "samples" / "searches.bb")
     assert bb.search(sum, 9, 2, 26, start=stored["search"]).proved
     assert stored["portfolio"].holdings.index.isin(bb.sp500_prices()).all()
+
+
+def test_stored_machines_keep_their_errors_and_their_jobs():
+    stored = bb.load(Path(__file__).parent / "samples" / "machines.bb")
+    assert (stored["chip"].gate, list(stored["chip"].gate_errors)) == ("ISWAP", [0.04, 0.05])
+    assert stored["forte"] == bb.ForteDevice(4)
+    assert stored["detached"].jobs == {"bornbench-a": "job-1"}

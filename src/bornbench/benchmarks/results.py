@@ -11,6 +11,7 @@ from bornbench.benchmarks.latex import latex_table
 from bornbench.benchmarks.results_page import write_results
 from bornbench.benchmarks.task import COSTS
 from bornbench.benchmarks.verdict import Verdict, decide, direction, finest_table, interval
+from bornbench.core.display import html_of
 from bornbench.core.errors import InputError, UnsupportedError, require_choice, require_share
 from bornbench.core.files import PathLike
 from bornbench.core.values import Value
@@ -55,6 +56,9 @@ class Results(Value):
     def __repr__(self) -> str:
         table = self.table.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
         return f"Results of {self.title}:\n{table}"
+
+    def _repr_html_(self) -> str:
+        return html_of(f"Results of {self.title}.", self.table, self.legend)
 
     @property
     def table(self) -> pd.DataFrame:

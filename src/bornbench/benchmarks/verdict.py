@@ -10,6 +10,7 @@ import pandas as pd
 
 from bornbench.benchmarks.intervals import paired_interval
 from bornbench.core.capabilities import supports
+from bornbench.core.display import html_of
 from bornbench.core.errors import InputError, require_share
 from bornbench.core.values import Value, floats
 from bornbench.metrics.metric import FROM_DRAWS, Best, shortfall
@@ -53,6 +54,9 @@ class Verdict(Value):
 
     def __str__(self) -> str:
         return self.sentence
+
+    def _repr_html_(self) -> str:
+        return html_of(self.sentence, self.pairs)
 
     def leads(self, model: str) -> pd.DataFrame:
         """Return the rows of `pairs` that involve one model, from that model's point of view.

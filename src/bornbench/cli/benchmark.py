@@ -42,9 +42,9 @@ _TASKS = {
 @click.option("--parameters", type=_COUNT, help="The most that each contender may have.")
 @click.option("--trials", type=_COUNT, default=5, help="Tuning trials for each contender.")
 @click.option("--runs", type=_COUNT, default=5, help="Runs, each with its own rows and seed.")
-@click.option("--rows", type=_COUNT, show_default="1000", help="Training rows from a known law.")
+@click.option("--rows", type=_COUNT, show_default="1000", help="Training rows of a standard task.")
 @click.option("--bits", type=_COUNT, show_default="4", help="Bits for each series of returns.")
-@click.option("--code", type=Listed(), show_default="uniform", help="Their code, as in compare.")
+@click.option("--code", type=Listed(), show_default="uniform", help="The encoding, as in compare.")
 @click.option("--latex", is_flag=True, help="Print the table as LaTeX, with intervals.")
 @seed_option
 @device_option
@@ -76,9 +76,14 @@ def command(
     if latex and not as_json:
         click.echo(results.to_latex(), nl=False)
     else:
-        lines = [*notes, results.legend, verdict.sentence, f"Saved the page {page}."]
-        facts = {"winner": verdict.winner, "verdict": verdict.sentence, "flagged": verdict.flagged}
-        show(results.table, lines, as_json, **facts, settings=results.settings, page=page)
+        lines = [*notes, results.legend, f"Saved the page {page}."]
+        facts: dict[str, Any] = {
+            "winner": verdict.winner,
+            "verdict": verdict.sentence,
+            "flagged": verdict.flagged,
+        }
+        facts |= {"settings": results.settings, "page": page}
+        show(results.table, lines, as_json, [verdict.sentence], **facts)
     if failed := [
         f"{k} failed: {why}" for k, why in results.failures[["model", "failure"]].to_numpy()
     ]:

@@ -38,8 +38,8 @@ _COUNT = click.IntRange(min=1)
     "--code",
     type=Listed(),
     default="uniform",
-    help="uniform, quantile or tails, each also with -gray, as in tails-gray. Several codes, or "
-    "all, show whether the winner changes.",
+    help="How returns become bits: uniform, quantile or tails, each also with -gray, as in "
+    "tails-gray. Several encodings, or all, show whether the winner changes.",
 )
 @click.option(
     "--split",
@@ -73,8 +73,9 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
     saved = f"Saved {' and '.join(f'the {name} {path}' for name, path in results.files.items())}."
     show(
         results,
-        [*market.notes, results.legend, verdict.sentence, saved],
+        [*market.notes, results.legend, saved],
         as_json,
+        [verdict.sentence],
         winner=verdict.winner,
         verdict=verdict.sentence,
         flagged=verdict.flagged,

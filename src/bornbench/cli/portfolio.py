@@ -38,7 +38,7 @@ _COUNT = click.IntRange(min=1)
     "--ansatz", type=click.Choice(["ion-trap", "lattice"]), default="ion-trap", help="Its circuit."
 )
 @click.option(
-    "--training", type=click.Choice(["pcd", "cd", "exact"]), default="pcd", help="How the RBM does."
+    "--training", type=click.Choice(["pcd", "cd", "exact"]), default="pcd", help="The RBM's method."
 )
 @click.option("--sweeps", type=_COUNT, default=1, help="K: its Gibbs sweeps in each step.")
 @click.option("--steps", type=_COUNT, default=8000, help="Its training steps.")
@@ -62,8 +62,9 @@ def command(source: Source, out: Path, as_json: bool, **options: Any) -> None:
     notes = [*(map(str, market.files) if market else ()), *results.notes]
     show(
         results,
-        [*notes, *results.verdicts, f"Saved the page {results.files['page']}."],
+        [*notes, f"Saved the page {results.files['page']}."],
         as_json,
+        results.verdicts,
         verdicts=results.verdicts,
         claims={claim.statement: claim.verdict for claim in results.claims},
         settings=results.settings,

@@ -38,7 +38,20 @@ def command(paper: str, source: Source, as_json: bool, **options: Any) -> None:
         *(f"{row.claim} {str(row.verdict).capitalize()}: {row.note}" for row in told),
         f"Saved the page {claims.attrs['page']}.",
     ]
+    counts = claims["verdict"].value_counts().items()
+    answer = [
+        f"The verdicts on {len(claims)} claims. "
+        + " ".join(f"{str(k).capitalize()}: {n}." for k, n in counts)
+    ]
     if options["quick"]:
-        lines.append("This was a quick run, so its verdicts do not count.")
+        answer.append("This was a quick run, so its verdicts do not count.")
     shown = claims if as_json else claims[["claim", "figure", "low", "high", "verdict"]]
-    show(shown, lines, as_json, paper=paper, quick=options["quick"], page=claims.attrs["page"])
+    show(
+        shown,
+        lines,
+        as_json,
+        answer,
+        paper=paper,
+        quick=options["quick"],
+        page=claims.attrs["page"],
+    )

@@ -9,6 +9,7 @@ import pandas as pd
 from bornbench.benchmarks.intervals import paired_interval
 from bornbench.commands.market_model import MarketModel
 from bornbench.commands.validation import headline, lead_sentence
+from bornbench.core.display import html_of
 from bornbench.core.values import Floats
 from bornbench.data.market import Market
 from bornbench.metrics.breaches import Backtest, fz0
@@ -44,6 +45,10 @@ class ForecastValidation:
     refit: int
     seed: int = 0
     page: Path | None = None
+
+    def _repr_html_(self) -> str:
+        answer, *details = self.sentences
+        return html_of(answer, self.results, self.legend, *details)
 
     @property
     def passed(self) -> bool | None:

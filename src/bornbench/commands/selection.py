@@ -12,7 +12,7 @@ from bornbench.core.files import PathLike
 from bornbench.data.quotes import format_date
 from bornbench.data.returns import split
 from bornbench.metrics.risk import mean_of_worst
-from bornbench.plots.style import GREY, axes, colour, dashes, panels
+from bornbench.plots.style import GREY, axes, colour, dashes, panels, short_dates
 from bornbench.portfolios.universes import Pool
 from bornbench.subset_search.best_portfolio import ChosenPortfolio, best_portfolio
 from bornbench.subset_search.select_portfolio import covariance_of, select_portfolio
@@ -171,5 +171,5 @@ def _growth(books: dict[str, Any]) -> "Figure":
     for k, (name, returns) in enumerate(books.items()):
         ax.plot((1 + returns).cumprod(), dashes(k), color=colour(k), label=name)
     ax.legend(frameon=False)
-    figure.autofmt_xdate()
+    short_dates(ax)
     return figure

@@ -14,6 +14,7 @@ from bornbench.benchmarks.verdict import REFERENCE
 from bornbench.commands.market_model import MarketModel
 from bornbench.contenders.baselines import RealRows
 from bornbench.contenders.contender import Contender
+from bornbench.core.display import html_of
 from bornbench.core.distributions import Distribution, Samples
 from bornbench.data.market import Market
 from bornbench.metrics.against_held_out import forest
@@ -54,6 +55,10 @@ class Validation:
     weights: Weights = attrs.field(repr=False)
     seed: int = 0
     page: Path | None = None
+
+    def _repr_html_(self) -> str:
+        answer, *details = self.sentences
+        return html_of(answer, self.results, self.legend, *details)
 
     @functools.cached_property
     def benchmarked(self) -> Results:

@@ -16,6 +16,8 @@ from bornbench.core.values import Floats, Ints, Value, floats, ints, sealed_copy
 
 __all__ = ["Circuit", "Fixed", "Rotation", "cz"]
 
+_MOST_WIRES, _MOST_DRAWN = 128, 300  # In a diagram.
+
 
 @attrs.frozen
 class Rotation:
@@ -122,6 +124,17 @@ def _gates(gates: Iterable[Gate]) -> tuple[Gate, ...]:
     return tuple(gates)
 
 
+def _symbols(gate: Gate) -> list[str]:
+    """What a diagram shows on each of a gate's qubits."""
+    if isinstance(gate, Fixed):
+        return ["@" if gate.is_cz else "U"] * len(gate.qubits)
+    scale, offset = (
+        f"{gate.scale:.3g}*" * (gate.scale != 1),
+        f"{gate.offset:+.3g}" * bool(gate.offset),
+    )
+    return [f"R{gate.paulis.lower()}({scale}p{gate.param}{offset})", *gate.paulis[1:].lower()]
+
+
 def _all_qubits(circuit: "Circuit") -> tuple[int, ...]:
     return tuple(range(circuit.n_qubits))
 
@@ -170,6 +183,22 @@ class Circuit(Value):
                 raise InputError(f"{gate} needs distinct qubits from 0 to {self.n_qubits - 1}.")
             if isinstance(gate, Rotation):
                 require_count("param", gate.param, 0)
+
+    def __str__(self) -> str:
+        if self.n_qubits > _MOST_WIRES:
+            return f"{self!r}, which is too wide to draw."
+        from bornbench.core.diagram import diagram
+
+        gates = [(gate.qubits, _symbols(gate)) for gate in self.gates[:_MOST_DRAWN]]
+        rest = f"\n... and {len(self.gates) - len(gates):,} more gates." * (
+            len(gates) < len(self.gates)
+        )
+        if not (self.measures_all or rest):
+            gates += [((qubit,), [f"M(bit {bit})"]) for bit, qubit in enumerate(self.measured)]
+        return diagram(self.labels, gates) + rest if gates else repr(self)
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="overflow: auto; white-space: pre">{self}</pre>'
 
     @property
     def measures_all(self) -> bool:

@@ -16,16 +16,30 @@ from bornbench.core.keys import Key
 from bornbench.core.values import Complexes, Floats, Ints
 
 __all__ = [
+    "Allotted",
+    "Carry",
     "Comparison",
     "Cost",
     "Evaluate",
     "Forward",
     "Generator",
+    "HasAmplitudes",
+    "HasBatch",
+    "HasConfusion",
+    "HasCost",
+    "HasJobs",
+    "HasLikelihood",
+    "HasLogProb",
+    "HasPurities",
+    "HasShots",
+    "HasStart",
+    "HasTable",
     "Loss",
     "Model",
     "Needs",
     "Optimizer",
     "Point",
+    "Restorable",
     "Witness",
 ]
 

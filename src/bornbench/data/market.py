@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bornbench.core.display import html_of
 from bornbench.core.errors import InputError
 from bornbench.data.frames import Tabular, as_frame, as_levels, real_returns
 from bornbench.data.notes import FileAccount, early_ends, listed, remarks
@@ -44,6 +45,9 @@ class Market:
     files: tuple[FileAccount, ...] = attrs.field(default=(), repr=False)
     jumps: str = "refuse"
     _unjoined: pd.DataFrame | None = attrs.field(default=None, repr=False)
+
+    def _repr_html_(self) -> str:
+        return html_of(*self.notes, self.table.tail().reset_index())
 
     @functools.cached_property
     def _all_rows(self) -> pd.DataFrame:

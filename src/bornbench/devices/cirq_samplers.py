@@ -35,7 +35,7 @@ def require_free(sampler: object) -> None:
 
 
 def _held(thing: object, seen: set[int]) -> Iterator[object]:
-    """A sampler, its attributes and the objects of its bound methods, through wrappers and lists."""
+    """A sampler, its attributes and the objects of its bound methods, through any nesting."""
     yield thing
     if isinstance(thing, cirq.Sampler | dict | list | tuple) and id(thing) not in seen:
         seen.add(id(thing))

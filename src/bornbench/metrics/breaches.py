@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from bornbench.core.display import html_of
 from bornbench.core.values import Floats, Value
 from bornbench.metrics.risk import mean_of_worst, require_confidence
 
@@ -58,6 +59,9 @@ class Backtest(Value):
 
     def __str__(self) -> str:
         return self.sentence
+
+    def _repr_html_(self) -> str:
+        return html_of(self.sentence, self.tests)
 
     @property
     def days(self) -> pd.DataFrame:

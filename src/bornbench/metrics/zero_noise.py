@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from bornbench.core.bits import require_table_size
 from bornbench.core.circuits import Circuit, Fixed, Gate
-from bornbench.core.distributions import Distribution, require_distribution
+from bornbench.core.distributions import Distribution, Table, require_distribution
 from bornbench.core.errors import InputError, require_count
 from bornbench.core.fitted import Fitted
 from bornbench.core.graphs import whole_numbers
@@ -15,7 +16,7 @@ from bornbench.core.protocols import Loss, LossFunction
 from bornbench.devices.noise import ReadoutNoise
 from bornbench.losses.distance import distance
 from bornbench.models.measurement.engines import require_engine, with_circuit
-from bornbench.models.measurement.mitigation import mitigate
+from bornbench.models.measurement.mitigation import mitigate, nearest_distribution
 
 __all__ = ["zero_noise_loss"]
 
@@ -26,13 +27,15 @@ def zero_noise_loss(
     loss: Loss | LossFunction,
     shots: int = 100_000,
     *,
-    factors: Sequence[int] = (1, 3, 5),
+    factors: Sequence[int] = (1, 3),
     readout: ReadoutNoise | None = None,
     seed: int = 0,
 ) -> float:
     """The loss that a circuit would have without gate noise, by Richardson's extrapolation.
 
-    Each gate G runs as G, its inverse and G again, and so on, which multiplies its noise.
+    Each gate G runs as G, its inverse and G again, and so on, which multiplies its noise. The
+    measured distributions are extrapolated, and not their losses, which curve sharply near a
+    minimum. So, like `mitigate`, it needs many more shots than there are likely outcomes.
 
     Args:
         fitted: A circuit at its parameters, on a noisy engine or on `Shots`.
@@ -53,22 +56,25 @@ def zero_noise_loss(
         or any(k not in range(1, 100, 2) for k in levels)
     ):
         raise InputError(
-            f"factors must be distinct odd numbers below 100, as in (1, 3, 5); got {factors}."
+            f"factors must be distinct odd numbers below 100, as in (1, 3); got {factors}."
         )
     require_count("shots", shots, 2 * len(levels))
     weights = np.array([np.prod([j / (j - k) for j in levels if j != k]) for k in levels])
     counts = 2 + ((shots - 2 * len(levels)) * abs(weights) / abs(weights).sum()).astype(int)
-    values, model = [], fitted.model
+    model = fitted.model
     require_distribution("target", target)
     if target.n_bits != model.n_bits:
         raise InputError(
             f"The widths differ: the model has {model.n_bits} bits, the target {target.n_bits}."
         )
-    for level, count in zip(levels, counts.tolist(), strict=True):
+    require_table_size(model.n_bits)
+    extrapolated = np.zeros(2**model.n_bits)
+    for level, count, weight in zip(levels, counts.tolist(), weights, strict=True):
         noisier = Fitted(with_circuit(model, folded(model.circuit, level)), fitted.params)  # type: ignore[type-var,attr-defined]
         rows = noisier.sample(count, seed=seed_for(root_key(seed), level))
-        values.append(distance(rows if readout is None else mitigate(rows, readout), target, loss))
-    return float(weights @ values)
+        table = rows.table() if readout is None else mitigate(rows, readout)
+        extrapolated += weight * table.weights
+    return distance(Table(nearest_distribution(extrapolated)), target, loss)
 
 
 def folded(circuit: Circuit, factor: int) -> Circuit:

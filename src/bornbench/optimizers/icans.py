@@ -22,7 +22,8 @@ class Icans:
 
     Each gets the shots that maximise its expected gain a shot, so few while the gradient is large.
     The model must be a `Shots`, whose own number of shots is the most that a circuit gets. Counts
-    are rounded to powers of two, so that a step makes few jobs.
+    are rounded to powers of two, so that a step makes few jobs. Its steps are small and cheap, so
+    give it about twice as many as `Adam`.
 
     Args:
         rate: The step size, for angles in radians; it is divided by the square of their scale.
@@ -31,7 +32,7 @@ class Icans:
         memory: The weight of the past in the running means.
     """
 
-    rate: float = attrs.field(default=0.5, validator=check(require_positive))
+    rate: float = attrs.field(default=0.1, validator=check(require_positive))
     lipschitz: float = attrs.field(default=2.0, validator=check(require_positive))
     min_shots: int = attrs.field(default=4, validator=check(require_count, 2))
     memory: float = attrs.field(default=0.95, validator=check(require_share))
@@ -43,10 +44,12 @@ class Icans:
             raise InputError("rate * lipschitz must be below 2, and memory below 1.")
 
     def init(self, params: Floats, key: Key) -> State:
+        """Begin with `min_shots` for each parameter. See `Optimizer.init`."""
         zeros = np.zeros_like(params)
         return params, np.full(len(params), self.min_shots, np.int64), zeros, zeros, 0
 
     def step(self, state: State, evaluate: Evaluate, key: Key) -> tuple[State, Point]:
+        """Descend once, and choose the next step's shots. See `Optimizer.step`."""
         params, shots, mean, spread, count = state
         loss, gradient, variances, scales = evaluate.with_shots(params, shots)
         params = params - self.rate * gradient / scales**2

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from bornbench.metrics.breaches import Backtest
-from bornbench.plots.style import GREY, axes, colour, plain
+from bornbench.plots.style import GREY, axes, colour, plain, short_dates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,6 +25,7 @@ def plot_backtest(backtest: Backtest, ax: "Axes | None" = None) -> "Axes":
     ax.plot(days.index, days["var"], color=colour(0), linewidth=1, label=f"{level} VaR")
     count = f"{len(breaches)} breaches, {backtest.expected:.1f} expected"
     ax.plot(breaches.index, breaches["loss"], "o", color=colour(1), markersize=4, label=count)
+    short_dates(ax)
     ax.set_title(plain(backtest.model), loc="left")
     ax.legend(frameon=False, fontsize="small", ncols=3, loc="lower right", bbox_to_anchor=(1, 1))
     return ax

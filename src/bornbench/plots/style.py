@@ -50,6 +50,14 @@ def axes(ax: "Axes | None", xlabel: object, ylabel: object) -> "Axes":
     return ax
 
 
+def short_dates(ax: "Axes") -> None:
+    """Keep the labels of a horizontal axis of dates from running into each other."""
+    from matplotlib.dates import ConciseDateFormatter, DateLocator
+
+    if isinstance(locator := ax.xaxis.get_major_locator(), DateLocator):
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
 def panels(
     count: int, columns: int = 3, size: tuple[float, float] = (4.2, 3.2)
 ) -> tuple["Figure", list["Axes"]]:

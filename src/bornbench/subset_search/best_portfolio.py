@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bornbench.core.display import html_of
 from bornbench.core.errors import InputError, TooLargeError, require_count, require_share
 from bornbench.core.keys import branch, root_key
 from bornbench.core.values import Floats, Ints, ints
@@ -75,6 +76,10 @@ class ChosenPortfolio(Portfolio):
     evaluations: int
     shrinkage: float
     names: tuple[Name, ...] = attrs.field(converter=plain_names, repr=False)
+
+    def _repr_html_(self) -> str:
+        holdings = self.holdings.rename_axis("asset").reset_index(name="weight")
+        return html_of(f"Risk {self.risk:.4g}, mean return {self.mean_return:.4g}.", holdings)
 
     @property
     def holdings(self) -> "pd.Series[float]":

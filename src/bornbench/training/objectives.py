@@ -186,8 +186,8 @@ class Likelihood(Value):
         _require_match(self.model, self.target, self.batch)
         if not (supports(self.model, HasLikelihood) or self.model.exact):
             raise UnsupportedError(
-                f"{type(self.model).__name__} gives only samples, so it has no likelihood. "
-                "Use Divergence with Sinkhorn or Mmd."
+                f"{type(self.model).__name__} gives only samples or moments in training, so it has "
+                "no likelihood. Use Divergence with Sinkhorn or Mmd, or MomentMatching."
             )
 
     @property

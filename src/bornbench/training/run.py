@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import attrs
 import numpy as np
 
+from bornbench.core.display import html_of
 from bornbench.core.fitted import Fitted
 from bornbench.core.protocols import Carry, Model
 from bornbench.core.values import Floats, Value, floats, seal
@@ -59,6 +60,9 @@ class Run(Value):
     carry: Carry = attrs.field(converter=_sealed_tree, repr=False)
     fingerprint: str = attrs.field(repr=False)
     inputs: dict[str, str] | None = attrs.field(default=None, repr=False, eq=False)
+
+    def _repr_html_(self) -> str:
+        return html_of(f"A run of {self.steps:,} steps. Its last ones:", self.history.tail())
 
     @property
     def steps(self) -> int:

@@ -170,9 +170,6 @@ def test_mitigation_removes_most_of_the_presets_error_at_8_qubits():
         mitigated = bb.mitigate(measured, bb.calibrate_readout(noisy.model, seed=seed))
         errors.append([np.abs(p.weights - ideal).sum() / 2 for p in (measured, mitigated)])
     removed = [1 - after / before for before, after in errors]
-    print(
-        f"medians {np.median(errors, axis=0)}; removed {np.median(removed)}, least {min(removed)}"
-    )
     assert min(removed) > 0.8
 
 

@@ -104,6 +104,12 @@ class TensorModel(abc.ABC):
         else:
             read = self._read or range(self.n_bits)
             log_probs, gradient = state.log_prob_of_reading(rows.bits, read, confusion, shares)
+        if confusion is not None:  # A reading that says nothing gives the norm, which may not be 1.
+            total = None if shares is None else shares.sum(keepdims=True)
+            log_norm, slope = state.log_prob_of_reading(
+                rows.bits[:1], read, np.ones_like(confusion), total
+            )
+            log_probs, gradient = log_probs - log_norm, gradient - slope
         return log_probs, np.zeros(len(params)) if shares is None else pullback(gradient)
 
     def purities(self, params: Floats) -> Floats:

@@ -37,10 +37,14 @@ _FEWEST_OWN = 64
 
 @attrs.frozen(eq=False, repr=False)
 class Shots(CircuitModel):
-    """A Born machine trained from `shots` measurements a circuit, by parameter shift.
+    """A Born machine that trains from measurements alone, by the parameter-shift rule.
 
-    `sampler` is our own simulator by default. It may be an engine, such as a `Noisy` one, or any
-    `cirq.Sampler`; a vendor's goes in a `Remote`. With a `device`, those get its native gates.
+    Args:
+        circuit: The parameterised circuit.
+        shots: The measurements of each circuit in a training step.
+        sampler: What measures it: by default our simulator. It may be an engine on this circuit,
+            such as a `Noisy` one, or any `cirq.Sampler`. A vendor's goes in a `Remote`.
+        device: The chip whose native gates a Cirq sampler gets.
 
     >>> import bornbench as bb
     >>> Shots(bb.lattice_ansatz(bb.aspen(4), layers=2)).cost(gradient=True)
@@ -62,9 +66,11 @@ class Shots(CircuitModel):
 
     @property
     def exact(self) -> bool:
+        """False, since it only ever gives samples."""
         return False
 
     def run(self, params: Floats, carry: Carry, key: Key, gradient: bool) -> Forward:
+        """Measure the circuit, and for a gradient two shifts of each rotation. See `Model.run`."""
         angles = self.circuit.angles(params)
         rows = self._measure(with_shifts(angles) if gradient else angles[None], self.shots, key)
 
@@ -77,6 +83,7 @@ class Shots(CircuitModel):
         return Forward(Samples.trusted(rows[0]), pullback)
 
     def run_with_shots(self, params: Floats, shots: Ints, key: Key) -> Allotted:
+        """Measure each derivative with its own shots. See `HasShots.run_with_shots`."""
         circuit, (param, scale, _) = self.circuit, self.circuit.angle_map
         shots = shots.clip(2, max(self.shots, 2))
         # The first circuit's shots shape the witness, and so serve every derivative.
@@ -104,18 +111,22 @@ class Shots(CircuitModel):
         return Allotted(Samples.trusted(rows[0]), pullback, Cost(len(counts), int(counts.sum())))
 
     def run_batch(self, population: Floats, key: Key) -> list[Samples]:
+        """Measure all the circuits in one batch. See `HasBatch.run_batch`."""
         rows = self._measure(self.circuit.angles(population), self.shots, key)
         return [Samples.trusted(bits) for bits in rows]
 
     def sample(self, params: Floats, n: int, key: Key) -> Samples:
+        """Measure the circuit `n` times. See `Model.sample`."""
         angles = self.circuit.angles(params)[None]
         return Samples.trusted(self._measure(angles, n, key, training=False)[0])
 
     def cost(self, gradient: bool) -> Cost:
+        """The circuits and shots of one evaluation. See `HasCost.cost`."""
         circuits = 1 + 2 * len(self.circuit.rotations) * gradient
         return Cost(circuits, circuits * self.shots)
 
     def continue_from(self, earlier: Model | None) -> None:
+        """Let a `Remote` find the jobs of a resumed run. See `HasJobs.continue_from`."""
         if isinstance(self.sampler, Remote):
             self.sampler.continue_from(earlier.sampler if isinstance(earlier, Shots) else None)
 
