@@ -1,6 +1,7 @@
 """Tables and witnesses that stay on a GPU. Code that expects numpy arrays gets a copy."""
 
 import functools
+import gc
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -34,7 +35,10 @@ def gpu(module: str = "cuda_vectors") -> Any:
 
 def require_memory(size: int) -> None:
     """Refuse a large allocation of `size` bytes if the GPU has less free."""
-    if size >= _CHECKED_BYTES and size > (free := gpu().free_bytes()):
+    if size < _CHECKED_BYTES or size <= gpu().free_bytes():
+        return
+    gc.collect()  # Compiling a kernel leaves reference cycles that hold its callers' arrays.
+    if size > (free := gpu().free_bytes()):
         raise TooLargeError(
             f"This needs {format_bytes(size)} on the GPU, where {format_bytes(int(free))} are "
             'free. Use fewer qubits or precision="single". Likelihood needs the least.'

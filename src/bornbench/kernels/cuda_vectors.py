@@ -30,9 +30,10 @@ def on_device(function: Any) -> Any:
 
 def free_bytes() -> float:
     context = cuda.current_context()
-    with_pending = getattr(context, "deallocations", None)  # The simulator has none.
-    if with_pending is not None:
-        with_pending.clear()
+    # Dropped arrays wait in the memory manager's queue, not the context's. The simulator has none.
+    pending = getattr(getattr(context, "memory_manager", None), "deallocations", None)
+    if pending is not None:
+        pending.clear()
     return float(context.get_memory_info().free)
 
 

@@ -4,6 +4,7 @@ import importlib.util
 import inspect
 import sys
 import types
+import weakref
 
 import numba
 import numpy as np
@@ -137,6 +138,22 @@ def test_the_free_memory_is_checked_before_allocating(card, monkeypatch):
     model = bb.StateVector(bb.lattice_ansatz(bb.aspen(32), 5), device="cuda")
     with pytest.raises(bb.TooLargeError, match="needs 64 GiB on the GPU, where 60 GiB are free"):
         bb.value_and_grad(bb.Likelihood(model, bb.Samples(np.eye(32))), model.init(0))
+
+
+def test_dropped_arrays_count_as_free_memory(card, monkeypatch):
+    class Dropped:
+        """As in numba-cuda, its memory is free only once the manager's queue is cleared."""
+
+    def memory_info():
+        return types.SimpleNamespace(free=0 if pending or held() else 2**30)
+
+    pending, array = [], Dropped()
+    array.cycle, held = array, weakref.ref(array, pending.append)
+    manager = types.SimpleNamespace(deallocations=pending)
+    context = types.SimpleNamespace(memory_manager=manager, get_memory_info=memory_info)
+    monkeypatch.setattr(gpu.gpu().cuda, "current_context", lambda: context)
+    del array
+    gpu.require_memory(2**30)
 
 
 @pytest.mark.skipif(not (EXTRA and SIMULATED), reason="on a GPU every test has these sizes")
