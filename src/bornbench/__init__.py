@@ -12,6 +12,7 @@ def __getattr__(name: str) -> object:
     import difflib
 
     close = difflib.get_close_matches(name.lower(), {known.lower() for known in __all__}, 1)
+    close += [known for known in __all__ if known.startswith(f"{name}_")]
     meant = " or ".join(known for known in __all__ if known.lower() in close)
     hint = f" Did you mean {meant}?" if meant else ""
     # With `name`, Python would add a guess of its own, which minds the case.

@@ -167,3 +167,15 @@ def test_bad_settings_are_named(settings):
 def test_distance_refuses_widths_that_differ():
     with pytest.raises(bb.InputError, match="1 bits against 2"):
         bb.distance(bb.Table([1, 1]), bb.Table([1, 1, 1, 1]), bb.Sinkhorn())
+
+
+def test_it_converges_on_a_table_whose_mass_has_the_error_of_single_precision():
+    circuit, loss = bb.lattice_ansatz(bb.aspen(4), 3), bb.Sinkhorn(1, 1e-10)
+    single, double = (
+        bb.value_and_grad(
+            bb.Divergence(bb.StateVector(circuit, precision=precision), bb.Table(range(16)), loss),
+            circuit.random_params(0),
+        )
+        for precision in ("single", "double")
+    )
+    np.testing.assert_allclose(np.hstack(single), np.hstack(double), atol=1e-5)

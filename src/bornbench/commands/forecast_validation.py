@@ -91,7 +91,8 @@ class ForecastValidation:
         name, leads = next(iter(self.backtests)), self.leads.itertuples(index=False)
         outlook = [
             f"From the last day on, the portfolio's {row.days}-day 99% VaR is {row.var:.4g} and "
-            f"its expected shortfall {row.es:.4g}, in the money of its weights."
+            f"its expected shortfall {row.es:.4g}, for positions of {abs(self.weights).sum():,.7g} "
+            "in all."
             for row in self.outlook.itertuples()
         ]
         return [headline(self.backtests), *(lead_sentence(name, *row) for row in leads), *outlook]

@@ -9,6 +9,7 @@ import pandas as pd
 from bornbench.benchmarks.html_page import Section, page_files, page_path, write_page
 from bornbench.core.errors import InputError
 from bornbench.core.files import PathLike
+from bornbench.data.notes import largest_moves
 from bornbench.data.quotes import format_date
 from bornbench.data.returns import split
 from bornbench.metrics.risk import mean_of_worst
@@ -58,6 +59,7 @@ def select(
 
     best, assets = chosen(pool.returns), pool.returns.drop(columns=index or [])
     sentences, holdings = _sentences(best, pool, options["cost"]), _listed(best)
+    sentences += largest_moves(assets, ["returns"] * assets.shape[1])
     text = "Figures are for one period of the data, from simple returns."
     figures = {"frontier": _frontier(assets, best, options)}
     sections = [Section("Holdings", text, figures, {"holdings": holdings})]

@@ -51,7 +51,7 @@ def checked_returns(
 def real_returns(returns: Tabular, *, varied: bool = True) -> pd.DataFrame:
     """Check returns as `checked_returns` does, and refuse prices that were passed by mistake."""
     frame = checked_returns(returns, varied=varied)
-    require_no_prices(frame, "", "Take log_returns of them first.")
+    require_no_prices(frame, "", "Take log_returns or simple_returns of them first.")
     return frame
 
 

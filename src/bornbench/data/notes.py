@@ -60,9 +60,7 @@ def remarks(table: pd.DataFrame, kinds: Sequence[str], returns: Returns) -> list
     for across, rows in returns.dropped.groupby("across")["date"]:
         days = listed(map(format_date, rows), 3)
         sentences.append(f"Dropped {len(rows):,} return(s) across {across}, ending {days}.")
-    if moves := _largest_moves(returns.kept, kinds):
-        sentences.append(f"The largest moves were kept: {', '.join(moves)}.")
-    return sentences
+    return sentences + largest_moves(returns.kept, kinds)
 
 
 def early_ends(table: pd.DataFrame) -> dict[str, str]:
@@ -82,7 +80,8 @@ def early_ends(table: pd.DataFrame) -> dict[str, str]:
     return ends
 
 
-def _largest_moves(returns: pd.DataFrame, kinds: Sequence[str]) -> list[str]:
+def largest_moves(returns: pd.DataFrame, kinds: Sequence[str]) -> list[str]:
+    """A sentence on moves so large that they may be splits or errors, if there are any."""
     values, logs = returns.to_numpy(), np.isin(kinds, ("prices", "log-returns"))
     sizes = abs(values) * ~np.isin(kinds, ("rates", "bits"))
     if not sizes.size:
@@ -90,10 +89,11 @@ def _largest_moves(returns: pd.DataFrame, kinds: Sequence[str]) -> list[str]:
     rows, columns = np.nonzero(sizes > np.maximum(_NOTABLE, 10 * np.median(sizes, axis=0)))
     largest = np.argsort(-sizes[rows, columns], kind="stable")[:_MOVES_LISTED]
     simple = np.where(logs, np.expm1(values.clip(max=99)), values)
-    return [
+    moves = ", ".join(
         f"{returns.columns[k]} {simple[row, k]:+.0%} on {format_date(returns.index[row])}"
         for row, k in zip(rows[largest], columns[largest], strict=True)
-    ]
+    )
+    return [f"The largest moves were kept: {moves}."] if moves else []
 
 
 def listed(items: Iterable[object], most: int = 12) -> str:

@@ -163,6 +163,10 @@ def add(i: int, out: Any, a: Any, _: Any, factor: float) -> float:
     return 0.0
 
 
+def entry(i: int, a: Any, _: Any, __: Any, ___: float) -> Any:
+    return a[i]
+
+
 def product(i: int, a: Any, b: Any, _: Any, __: float) -> Any:
     return a[i] * b[i]
 

@@ -20,6 +20,7 @@ from bornbench.core.fingerprint import added_field
 from bornbench.core.keys import Key, branch, generator
 from bornbench.core.protocols import Carry, Compare, Comparison
 from bornbench.core.values import Bits, Floats
+from bornbench.losses.bit_forest import BitForest
 from bornbench.losses.torch_discriminator import doubts, updated
 
 __all__ = ["Adversarial"]
@@ -132,8 +133,11 @@ class Adversarial:
 
     def _trained(self, fake: Bits, target: Distribution, key: Key) -> Callable[[Bits], Floats]:
         """The loss at each row, by a classifier of `fake` against equally many real rows."""
-        classifier = _seeded_copy(self.classifier, branch(key, "classifier"))
         real = draw(target, len(fake), branch(key, "real")).bits
+        if self.classifier is None:
+            forest = BitForest(fake, real, branch(key, "classifier"))
+            return lambda bits: self._formed(1 - forest.probability_real(bits))
+        classifier = _seeded_copy(self.classifier, branch(key, "classifier"))
         classifier.fit(np.vstack([fake, real]).astype(float), np.repeat([0, 1], len(fake)))
 
         def losses(bits: Bits) -> Floats:
@@ -150,10 +154,7 @@ class Adversarial:
 
 def _seeded_copy(classifier: Any, key: Key) -> Any:
     from sklearn.base import clone
-    from sklearn.ensemble import RandomForestClassifier
 
-    if classifier is None:
-        classifier = RandomForestClassifier(n_estimators=16, min_samples_leaf=3)
     copy = clone(classifier, safe=False)
     if hasattr(copy, "get_params"):
         seeds = [name for name in copy.get_params() if name.split("__")[-1] == "random_state"]

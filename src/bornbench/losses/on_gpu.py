@@ -39,6 +39,8 @@ def sinkhorn_on_gpu(
 ) -> tuple[float, Dense, Floats]:
     """OT(p, q) - OT(p, p) / 2 but for q's own terms, its derivative in p, and log b."""
     (rate, tolerance, limit, _), card, size = settings, gpu(), 1 << p.n_bits
+    # In single precision the mass of p is not quite 1, and that of q must equal it.
+    q = Samples.trusted(q.bits, q.weights * card.total(card.entry, size, p.vector))
     kernel, b = _Kernel(p, q, rate), np.exp(start)
     logs, excess = _own_sums(p, kernel.matrices, tolerance, min(limit, OWN_ITERATIONS))
     error, sums = anderson(

@@ -69,7 +69,6 @@ class Sinkhorn:
         cold = None, np.log(constant.b)  # Exact when p is the target.
 
         def compare(p: Distribution, carry: Carry, key: Key) -> Comparison:
-            atoms = p if isinstance(p, Table) else p.support
             # Any start is valid, also one from another minibatch, if only its length fits.
             own_start, start = carry or cold
             start = start if len(start) == len(q) else cold[1]
@@ -78,6 +77,7 @@ class Sinkhorn:
                 return Comparison(
                     max(epsilon * (cost - offset), 0.0), values.witness, (None, log_b)
                 )
+            atoms = _normalised(p) if isinstance(p, Table) else p.support
             own = own_transport(atoms, own_start, settings)
             cross = cross_transport(atoms, q, start, settings)
 
@@ -98,6 +98,12 @@ class Sinkhorn:
             return Comparison(value, witness, warm)
 
         return compare
+
+
+def _normalised(table: Table) -> Table:
+    """In single precision the mass is not quite 1, and no plan could meet both marginals."""
+    mass = table.weights.sum()
+    return table if abs(mass - 1) < 1e-13 else Table.trusted(table.weights / mass)
 
 
 def _without_light_atoms(rows: Samples) -> Samples:

@@ -77,9 +77,19 @@ class ChosenPortfolio(Portfolio):
     shrinkage: float
     names: tuple[Name, ...] = attrs.field(converter=plain_names, repr=False)
 
+    def __str__(self) -> str:
+        return f"{self._summary}\n{self.holdings.to_string()}"
+
     def _repr_html_(self) -> str:
         holdings = self.holdings.rename_axis("asset").reset_index(name="weight")
-        return html_of(f"Risk {self.risk:.4g}, mean return {self.mean_return:.4g}.", holdings)
+        return html_of(self._summary, holdings)
+
+    @property
+    def _summary(self) -> str:
+        proof = "No other choice is better." if self.proved else "It is the best that was found."
+        return (
+            f"Risk {self.risk:.4g} by the cost chosen, mean return {self.mean_return:.4g}. {proof}"
+        )
 
     @property
     def holdings(self) -> "pd.Series[float]":

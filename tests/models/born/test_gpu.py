@@ -88,6 +88,11 @@ def test_sinkhorn_goes_on_where_andersons_method_stops(card, monkeypatch):
     assert_same([bb.Divergence(model, bb.Table([5, 1, 0, 2]), loss) for model in models])
 
 
+def test_sinkhorn_converges_in_single_precision(card):
+    models, loss = on_both(bb.ion_trap_ansatz(2), "single"), bb.Sinkhorn(2, 1e-11)
+    assert_same([bb.Divergence(model, bb.Table([5, 1, 0, 2]), loss) for model in models], "single")
+
+
 def test_a_likelihood_needs_no_table(card, monkeypatch):
     monkeypatch.setattr("bornbench.models.state_vector.gpu_plan.MAX_TABLE_BITS", 2)
     monkeypatch.setattr(gpu.GpuTable, "vector", property(lambda _: pytest.fail("It has one.")))

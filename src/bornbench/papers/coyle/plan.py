@@ -63,7 +63,7 @@ class Born:
     layers: int = 2
     method: str = "Sinkhorn"
     noisy: bool = True
-    short: bool = False  # A third of the steps, since each adversarial step grows two forests.
+    short: bool = False  # A third of the steps.
 
     def __str__(self) -> str:
         noise = "readout noise" if self.noisy else "no noise"
@@ -161,23 +161,24 @@ def in_setting(problem: Problem, recipe: Recipe, setting: Mapping[str, str]) -> 
 def runs_of(problem: Problem, recipe: Recipe, effort: Effort) -> int:
     """A power of 80% against `MARGIN`, at the 5% level, takes (2.8 spread / MARGIN)^2 runs.
 
-    The spreads are standard deviations of the error that five runs had shown. Annealing is too
+    The spreads are standard deviations of the error in earlier runs, rounded up. Annealing is too
     slow for that where the weights are random. Each count divides the larger ones, so that blocks
     of runs can be paired.
     """
     most = effort.most_runs
     if problem == LARGEST:
-        spread = 0.015
+        spread = 0.02 if isinstance(recipe, Rbm) and recipe.layers == 2 else 0.015
     elif isinstance(recipe, Born):
-        spread = 0.02 if recipe.method != "Sinkhorn" or recipe.short or recipe.layers > 2 else 0.03
-    elif recipe.train == "all":
+        spread = 0.02 if recipe.short else 0.03
+    elif recipe.exact:
+        spread = 0.045 if problem.n == 12 else 0.1
+    elif not recipe.tuned:
         spread = 0.02
+    elif recipe.train == "all":
+        spread = 0.045 if problem == P24 else 0.02
     else:
-        spread = 0.02 if not (recipe.tuned or recipe.exact) else 0.045 if problem.n == 12 else 0.1
-        if not recipe.exact:
-            compared = problem == P24 and recipe.layers == 2  # With Adam and with pruning.
-            most = min(
-                most, 40 if compared else 20 if problem.n < 12 and recipe.layers == 2 else 10
-            )
+        spread = 0.1
+        usual = 40 if problem == P24 else 20 if problem.n < 12 else 10
+        most = min(most, usual if recipe.layers == 2 else 10)
     needed = (2.8 * spread / MARGIN) ** 2
     return min(most, next(count for count in (5, 10, 20, 40, 200) if count >= needed))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
 import pandas as pd
 
 from bornbench.benchmarks.benchmark import crossed
@@ -77,17 +78,27 @@ def _problem(
     chosen = {str(k): UNTUNED[k.train] for k in rbms} | means.idxmax(axis="columns").to_dict()
     parts, task = [{"pilots": pilots}], task_of(returns, problem, effort)
     counts = {recipe: plan.runs_of(problem, recipe, effort) for recipe in curves}
+    # Where the pilots choose the untuned value, the tuned RBM's runs serve for both.
+    twins = {
+        str(k): str(twin)
+        for k in rbms
+        if k.tuned
+        and (twin := attrs.evolve(k, tuned=False)) in curves
+        and chosen[str(k)] == UNTUNED[k.train]
+    }
+    counts = {k: runs for k, runs in counts.items() if str(k) not in twins.values()}
     for runs in sorted(set(counts.values())):
         field = {
             str(k): contender_of(k, effort, chosen.get(str(k), 0), curve=curves[k])
-            for k in curves
+            for k in counts
             if counts[k] == runs
         }
         if runs == min(counts.values()):
             field["real rows"] = RealRows()
         results = _all_of(task, field, runs, seed, where)
-        tuned = results.runs["model"].map(chosen)
-        parts.append({"runs": results.runs.assign(tuned=tuned), **results.tables})
+        rows = results.runs.assign(tuned=results.runs["model"].map(chosen))
+        copies = rows[rows["model"].isin(twins)].replace({"model": twins})
+        parts.append({"runs": pd.concat([rows, copies]), **results.tables})
     if not problem.shifted:
         parts.append({"modern": _modern(returns, problem, effort, seed, where)})
     return [{k: table.assign(problem=str(problem)) for k, table in part.items()} for part in parts]
