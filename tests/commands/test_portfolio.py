@@ -241,7 +241,7 @@ def test_the_reproduction_has_every_figure_and_claim(tmp_path, monkeypatch):
     monkeypatch.setattr(alcazar, "_QUICK", tiny)
     judged = alcazar.reproduce_alcazar(tmp_path, quick=True, seed=0, workers=1)
     claims = [claim for judgement in judged for claim in judgement.claims]
-    assert all(len(judgement.settings) == 2 for judgement in judged)
+    assert all(len(judgement.settings) == 3 for judgement in judged)
     pictures = {path.stem for path in tmp_path.glob("*.png")}
     assert pictures == {"frontier", "scaling", "wins", "scaling-k", "wins-k"}
     assert len({claim.statement for claim in claims}) == 12

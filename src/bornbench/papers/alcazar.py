@@ -10,6 +10,7 @@ from bornbench.benchmarks.benchmark import named
 from bornbench.benchmarks.claims import Claim
 from bornbench.benchmarks.html_page import Section, write_page
 from bornbench.benchmarks.judgements import Judgement, judgement_table, settings_table
+from bornbench.benchmarks.task import Task
 from bornbench.commands import portfolio_page as page
 from bornbench.commands.portfolio import YARDSTICKS, summarised
 from bornbench.commands.portfolio_results import (
@@ -28,16 +29,21 @@ _LONG_CHAINS = {"rbm-10": 10, "rbm-100": 100}
 _MODERN = ("born-cardinality", "independent-given-count", "autoregressive")
 _QUICK: dict[str, Any] = {"levels": (0.0015, 0.0025), "universes": 2}
 _NEAR_UNIFORM = 0.8
-# The paper names PCD and no rate. The first is our default.
-_RATE, _FIXED = "the RBM's learning rate", 0.1
-_RATES = {"falling, tuned": "", f"fixed at {_FIXED}": "-fixed"}
+# The paper names PCD, and neither a rate nor a length. The first is our default.
+_TRAINING, _FIXED = "the RBM's rate and length of training", 0.1
+_ENDINGS = {
+    "falling rate, tuned": "",
+    f"fixed rate of {_FIXED}": "-fixed",
+    f"fixed rate of {_FIXED}, an eighth of the steps": "-short",
+}
 # Five universes of 4 assets gave a lead of 0.04 with a spread of 0.06. A power of 80% against that
 # takes (2.8 * 0.06 / 0.04)^2 of them.
 _SMALL_UNIVERSES = 20
 _MODELS = (
     "born trains by CMA-ES, and born-lbfgs by L-BFGS. rbm trains by PCD with K = 1, and rbm-10 and "
     f"rbm-100 with K = 10 and 100, at a falling rate; those named fixed keep {_FIXED}. "
-    "Each claim is judged under both. The claims on parity and on uniform-cardinality are ours."
+    "Each claim is judged under both, and under the fixed rate for an eighth of the steps. The "
+    "claims on parity and on uniform-cardinality are ours."
 )
 
 
@@ -62,7 +68,20 @@ def reproduce_alcazar(
     }
     field |= {"born-lbfgs": alcazar_born(), **named(_MODERN)}
     results = summarised(task, field, repeats, seed, {"steps": steps, "quick": quick}, **where)
-    small = results.instances[results.instances["assets"] == (least := min(task.settings["sizes"]))]
+
+    def with_short(part: Task, instances: pd.DataFrame) -> pd.DataFrame:
+        short = {
+            f"{name}-short": attrs.evolve(rbms[name], optimizer=Sgd(_FIXED), steps=steps // 8)
+            for name in rbms
+            if name in set(instances["model"])
+        }
+        return pd.concat(
+            [instances, summarised(part, short, repeats, seed, {}, **where).instances],
+            ignore_index=True,
+        )
+
+    instances = with_short(task, results.instances)
+    small = instances[instances["assets"] == (least := min(task.settings["sizes"]))]
     if not quick:
         more = tasks.markowitz(
             prices,
@@ -72,11 +91,11 @@ def reproduce_alcazar(
             seed=seed,
         )
         rivals = {name: field[name] for name in ("born", "rbm", "rbm-fixed")}
-        small = summarised(more, rivals, repeats, seed, {}, **where).instances
+        small = with_short(more, summarised(more, rivals, repeats, seed, {}, **where).instances)
     each = [
-        _claims(*(_at_rate(t, end) for t in (results.instances, small))) for end in _RATES.values()
+        _claims(*(_trained_as(t, end) for t in (instances, small))) for end in _ENDINGS.values()
     ]
-    settings = [{_RATE: rate} for rate in _RATES]
+    settings = [{_TRAINING: name} for name in _ENDINGS]
     judgements = [Judgement(settings, claims) for claims in zip(*each, strict=True)]
     longer = {
         "scaling-k": page.scaling_figure(results, ["born", "born-lbfgs", *rbms]),
@@ -95,7 +114,7 @@ def reproduce_alcazar(
             "The median KL divergence; lower is better. born-cardinality and "
             "independent-given-count are told how many assets are held.",
             tables={"modern": modern[["born", "rbm-100", *_MODERN]].reset_index()},
-            data={"settings": settings_table(judgements), "smallest": small},
+            data={"settings": settings_table(judgements), "smallest": small, "judged": instances},
         ),
     ]
     warning = ["This is a quick run, too short for its verdicts to count."] if quick else []
@@ -112,11 +131,13 @@ def reproduce_alcazar(
     return judgements
 
 
-def _at_rate(instances: pd.DataFrame, ending: str) -> pd.DataFrame:
-    """The RBMs of one rate under the plain names, and all other models."""
-    names = instances["model"]
-    kept = ~names.str.startswith("rbm") | (names.str.endswith("-fixed") == bool(ending))
-    return instances[kept].assign(model=names.str.removesuffix("-fixed"))
+def _trained_as(instances: pd.DataFrame, ending: str) -> pd.DataFrame:
+    """The RBMs of one setting under the plain names, and all other models."""
+    names, plain = (
+        instances["model"],
+        instances["model"].str.replace("-(fixed|short)$", "", regex=True),
+    )
+    return instances.assign(model=plain)[~names.str.startswith("rbm") | (names == plain + ending)]
 
 
 def _claims(instances: pd.DataFrame, small: pd.DataFrame) -> list[Claim]:
