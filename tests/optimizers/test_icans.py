@@ -15,8 +15,8 @@ def test_it_learns_and_takes_more_shots_as_the_gradient_falls():
     assert bb.value_and_grad(EXACT, run.fitted.params)[0] < first / 4
     spent = np.diff(run.history["shots"], prepend=0)
     assert spent.sum() == run.shots
-    assert spent[0] == 64 + 12 * 4
-    assert 3 * spent[:10].mean() < spent[-50:].mean() <= 13 * 256
+    assert spent[0] == 256 + 12 * 4
+    assert 2 * spent[:10].mean() < spent[-50:].mean() <= 13 * 256
 
 
 def test_its_derivatives_are_unbiased_and_it_knows_their_variance():

@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Shots"]
 
-_FEWEST_OWN = 64
-
 
 @attrs.frozen(eq=False, repr=False)
 class Shots(CircuitModel):
@@ -86,9 +84,9 @@ class Shots(CircuitModel):
         """Measure each derivative with its own shots. See `HasShots.run_with_shots`."""
         circuit, (param, scale, _) = self.circuit, self.circuit.angle_map
         shots = shots.clip(2, max(self.shots, 2))
-        # The first circuit's shots shape the witness, and so serve every derivative.
-        own = int(np.clip(2 * shots.sum() // len(shots), min(_FEWEST_OWN, self.shots), self.shots))
-        counts, angles = np.r_[own, shots[param], shots[param]], with_shifts(circuit.angles(params))
+        # The unshifted circuit gets all its shots: they shape the witness, and few would bias it.
+        counts = np.r_[self.shots, shots[param], shots[param]]
+        angles = with_shifts(circuit.angles(params))
         rows: dict[int, Bits] = {}
         for count in np.unique(counts).tolist():
             (places,) = np.nonzero(counts == count)
