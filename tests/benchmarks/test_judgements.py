@@ -23,6 +23,7 @@ def judged(figure_of, reach=0.1):
         (lambda s: -1, "does not hold", "fails in 8"),
         (lambda s: 1 if s["rate"] == "low" else -1, "depends", "On rate. It holds in 4"),
         (lambda s: 1 if s["rate"] == "low" else 0.05, "undecided", "About 9 times the runs"),
+        (lambda s: 1 if s["rate"] == "low" else -0.11, "undecided", "About 5 times the runs"),
         (lambda s: 0, "undecided", "on its threshold"),
     ],
 )

@@ -52,22 +52,25 @@ class Judgement(NamedTuple):
             return f"On {' and on '.join(self._deciding_choices())}. {counts}"
         if self.verdict != "undecided":
             return counts
-        factor = max(map(_more_runs, self.claims))
+        settled = "undecided" not in verdicts  # Then it is the correction that leaves it open.
+        factor = max(map(_more_runs, self._corrected if settled else self.claims))
         if 1 < factor <= 100:
             return f"{counts} About {math.ceil(factor)} times the runs would decide each."
         return (
             f"{counts} Some figure is on its threshold, so only the authors' settings would decide."
         )
 
-    def _deciding_choices(self) -> list[str]:
-        """The choices that differ between the nearest settings with opposite verdicts.
-
-        Any setting could supply either verdict, so the intervals get a Bonferroni correction.
-        """
+    @property
+    def _corrected(self) -> list[Claim]:
+        """Any of the settings could supply either verdict, so intervals get Bonferroni's width."""
         from scipy.special import stdtrit
 
         strict, usual = stdtrit(_FEWEST_DEGREES, [1 - 0.025 / len(self.claims), 0.975])
-        verdicts = [_widened(claim, strict / usual).verdict for claim in self.claims]
+        return [_widened(claim, strict / usual) for claim in self.claims]
+
+    def _deciding_choices(self) -> list[str]:
+        """Those that differ between the nearest settings of opposite verdicts."""
+        verdicts = [claim.verdict for claim in self._corrected]
         holding, failing = (
             [setting for setting, own in zip(self.settings, verdicts, strict=True) if own == wanted]
             for wanted in ("holds", "does not hold")
