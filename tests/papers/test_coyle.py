@@ -19,7 +19,7 @@ def test_the_command_draws_every_figure_and_judges_every_claim(tmp_path, monkeyp
     drawn = []
     monkeypatch.setattr(page, "_png", lambda figure: drawn.append(figure) or b"")  # It is slow.
     monkeypatch.setattr(plan, "QUICK", TINY)
-    monkeypatch.setattr(run, "fx_prices", lambda: bb.fx_prices()[:100])
+    monkeypatch.setattr(run, "fx_prices", lambda: bb.fx_prices()[:101])
     monkeypatch.chdir(tmp_path)
     line = ["reproduce", "coyle", "--quick", "--json", "--workers", "1"]
     printed = json.loads(CliRunner().invoke(main, line, catch_exceptions=False).stdout)
@@ -39,6 +39,7 @@ def test_the_command_draws_every_figure_and_judges_every_claim(tmp_path, monkeyp
     runs, pilots = pd.read_csv(out / "runs.csv"), pd.read_csv(out / "pilots.csv")
     rivals = runs[runs["model"].isin([str(plan.BORN), str(plan.RBM)])]
     assert (rivals.groupby("problem")["parameters"].nunique() == 1).all()
+    pilots = pilots.groupby(["problem", "model", "tuned"], as_index=False)["error"].mean()
     chosen = pilots.merge(runs[["problem", "model", "tuned"]].drop_duplicates())
     best = pilots.groupby(["problem", "model"], sort=False)["error"].max()
     assert list(chosen["error"]) == list(best)
@@ -46,8 +47,8 @@ def test_the_command_draws_every_figure_and_judges_every_claim(tmp_path, monkeyp
     assert pd.read_csv(out / "modern.csv")["born-grown"].between(0, 1).sum() == 9
 
 
-@pytest.mark.parametrize("model", [plan.BORN, plan.RBM])
-def test_a_trial_learns(model):
+@pytest.mark.parametrize(("model", "marks"), [(plan.BORN, [0, 20, 80]), (plan.RBM, [0, 80])])
+def test_a_trial_learns(model, marks):
     effort = plan.Effort(
         most_runs=1, steps=80, checkpoints=2, checkpoint_trees=8, trees=8, pilots=0
     )
@@ -55,7 +56,7 @@ def test_a_trial_learns(model):
     results = bb.benchmark(
         task, {"one": trials.contender_of(model, effort, 2.0)}, trials=None, runs=1
     )
-    assert list(results.tables["curve"]["step"]) == [0, 20, 80]
+    assert list(results.tables["curve"]["step"]) == marks
     assert results.runs["initial_error"][0] < 0.2 < 0.28 < results.runs["error"][0] < 0.45
 
 

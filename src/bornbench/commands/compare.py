@@ -135,7 +135,7 @@ def compare(
             field[name] = contender
     field = {REFERENCE: RealRows()} | field | named(contenders or {})
     field[REFERENCE] = field.pop(REFERENCE)
-    if trees is None:  # Within 0.005 of the paper's 1,000 trees; docs/losses.md has the figures.
+    if trees is None:  # Within 0.005 of the paper's 1,000 trees; see docs/results/forest-size.md.
         trees = 300 if data.n_bits <= 28 else 1000
     task = _with_forests(task, trees, of_bits, all(one.of_bits for one in field.values()))
     if out is not None:

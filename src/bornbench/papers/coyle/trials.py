@@ -62,8 +62,10 @@ def contender_of(
 ) -> Contender:
     """A pilot is a cheaper run of an RBM. Without a `curve`, only the ends are judged."""
     steps = effort.steps // 3 if isinstance(recipe, plan.Born) and recipe.short else effort.steps
-    # They crowd towards the start, where the error moves fastest.
-    marks = sorted({round(steps * u**2) for u in np.linspace(0, 1, effort.checkpoints + 1)})
+    # They crowd towards the start, where the error moves fastest. For an RBM, each one costs as
+    # many anneals as 20 steps.
+    count = effort.checkpoints if isinstance(recipe, plan.Born) else -(-effort.checkpoints // 2)
+    marks = sorted({round(steps * u**2) for u in np.linspace(0, 1, count + 1)})
     stops = tuple(marks[:-1]) if curve and not pilot else ()
     length: dict[str, Any] = {"steps": steps, "checkpoints": stops, "monitored": False}
     if isinstance(recipe, plan.Born):
