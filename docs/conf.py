@@ -118,9 +118,13 @@ def write_reference(app):
 
 
 def is_skipped(app, what, name, member, skip, options):
-    """Leave out what a class inherits from pandas, Cirq or Python."""
+    """Leave out what a class inherits from pandas, Cirq or Python, and a tuple's fields."""
     home = getattr(getattr(member, "fget", member), "__module__", None) or "bornbench"
-    return skip or not home.startswith("bornbench")
+    return skip or not home.startswith("bornbench") or str(member.__doc__).startswith("Alias for")
+
+
+def with_computed_defaults(app, what, name, thing, options, signature, returned):
+    return signature and signature.replace("NOTHING", "..."), returned
 
 
 def with_root_files(app, name, source):
@@ -136,4 +140,5 @@ def setup(app):
     app.connect("source-read", with_root_files)
     import_for_display()
     app.connect("builder-inited", write_reference)
+    app.connect("autodoc-process-signature", with_computed_defaults)
     app.connect("autodoc-skip-member", is_skipped)
