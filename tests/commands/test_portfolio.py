@@ -242,6 +242,10 @@ def test_the_reproduction_has_every_figure_and_claim(tmp_path, monkeypatch):
     judged = alcazar.reproduce_alcazar(tmp_path, quick=True, seed=0, workers=1)
     claims = [claim for judgement in judged for claim in judgement.claims]
     assert all(len(judgement.settings) == 3 for judgement in judged)
+    kl = pd.read_csv(tmp_path / "judged.csv").query("assets == 6").groupby("model")["kl"].mean()
+    (lead,) = (j for j in judged if j.claims[0].statement == "At 6 assets, born beats rbm.")
+    expected = kl[["rbm", "rbm-fixed", "rbm-short"]] - kl["born"]
+    assert [claim.figure for claim in lead.claims] == pytest.approx(list(expected))
     pictures = {path.stem for path in tmp_path.glob("*.png")}
     assert pictures == {"frontier", "scaling", "wins", "scaling-k", "wins-k"}
     assert len({claim.statement for claim in claims}) == 12

@@ -145,3 +145,22 @@ def test_a_malformed_reply_is_an_error(reply):
     paid.run_sweep = lambda *_, **__: [cirq.ResultDict(measurements=reply)]
     with pytest.raises(bb.DeviceError, match="no rows of 2 bits"):
         bb.Fitted(objective(paid).model, [0, 0]).sample(5, seed=0)
+
+
+def test_a_short_reply_sends_only_its_own_circuit_again(monkeypatch):
+    calls = []
+
+    class OnceShort(cirq.ZerosSampler):
+        def run_sweep(self, program, params, repetitions=1):
+            calls.append(repetitions)
+            return super().run_sweep(program, params, 1 if len(calls) == 3 else repetitions)
+
+    monkeypatch.setattr("bornbench.devices.connection.Connection.circuits_a_call", 1)
+    remote = bb.Remote(OnceShort(), 1000)
+    task = bb.Divergence(
+        bb.Shots(bb.lattice_ansatz(bb.aspen(2), 1), 10, remote), bb.Table([1, 2, 3, 4]), bb.Mmd()
+    )
+    with pytest.raises(bb.DeviceError, match="1 of 10 shots") as caught:
+        bb.fit(task, bb.Adam(), 1)
+    bb.fit(task, bb.Adam(), 1, start=caught.value.run)
+    assert (len(calls), remote.spent) == (5 + 1, 60)

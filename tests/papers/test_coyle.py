@@ -39,6 +39,9 @@ def test_the_command_draws_every_figure_and_judges_every_claim(tmp_path, monkeyp
     runs, pilots = pd.read_csv(out / "runs.csv"), pd.read_csv(out / "pilots.csv")
     rivals = runs[runs["model"].isin([str(plan.BORN), str(plan.RBM)])]
     assert (rivals.groupby("problem")["parameters"].nunique() == 1).all()
+    untuned = runs[runs["model"].str.contains("untuned")]
+    trained = untuned["model"].str.extract(r"(\w+) trained")[0]
+    assert list(untuned["tuned"]) == list(trained.map(trials.UNTUNED))
     pilots = pilots.groupby(["problem", "model", "tuned"], as_index=False)["error"].mean()
     chosen = pilots.merge(runs[["problem", "model", "tuned"]].drop_duplicates())
     best = pilots.groupby(["problem", "model"], sort=False)["error"].max()
